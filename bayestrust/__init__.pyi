@@ -13,7 +13,8 @@ from .core.errors import ConvergenceWarning as ConvergenceWarning
 from .core.errors import DataWarning as DataWarning
 from .core.errors import InputError as InputError
 from .core.errors import LimitError as LimitError
-from .core.storage import load as load
+from .core.storage.netcdf import load as load
+from .core.version import __version__ as __version__
 from .data import Dataset as Dataset
 from .data import datasets as datasets
 from .data import read as read

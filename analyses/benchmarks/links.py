@@ -7,7 +7,7 @@ from scipy import stats
 import bayestrust as bt
 from analyses.benchmarks.planted import SKEWED, judge, planted_pairs, shuffled
 from analyses.benchmarks.report import publish
-from bayestrust.trust.similarity import pair_similarities
+from bayestrust.data.similarity import pair_similarities
 
 SEEDS = range(10, 15)
 DENSE = {"users": 600, "items": 400, "ratings": 100_000, "links": 500, "taste": 0}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analyses.benchmarks.report import publish
 from bayestrust.reputation import Ledger, simulate
-from bayestrust.reputation.market import Market
+from bayestrust.reputation.market.spec import Market
 
 HEADLINE = ("liars", "liars-turncoat", "paper")
 SCENARIOS = (*HEADLINE, "turncoat", "colluders", "newcomers")

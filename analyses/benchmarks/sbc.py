@@ -46,34 +46,34 @@ def trial(seed: int) -> dict[str, float]:
     model = RatingModel.of_codes(
         user, item, np.zeros(70), (USERS, ITEMS, LEVELS), PRIORS, covariates=covariates, n_jobs=1
     )
-    seen = model.seen
+    seen = model.observed
     users = prior_side(seen.user_features, rng.lognormal(0, 1), rng)
     items = prior_side(seen.item_features, 1.0, rng)
     (b, s, *p), (c, _, *q) = users["value"], items["value"]
     mean = b[:, None] + np.outer(1 + s, c) + np.transpose(p) @ q
-    sharpness = np.sqrt(np.outer(users["precision"], items["precision"]))
+    inverse_sd = np.sqrt(np.outer(users["precision"], items["precision"]))
     cutpoints, slope = np.sort(rng.normal(0, PRIORS.cutpoint, LEVELS - 1)), rng.normal()
     rated = seen.user, seen.item
-    score = rng.normal(mean[rated] + slope * seen.covariates[0], 1 / sharpness[rated])
+    score = rng.normal(mean[rated] + slope * seen.covariates[0], 1 / inverse_sd[rated])
     seen.level[:] = np.searchsorted(cutpoints, score)
 
     fit = model.sample(Sampling(1, DRAWS, thin=25, warmup=200), seed=seed, n_jobs=1)
     latent = fit.latent(np.array([0]), np.array([0]))
     expected = latent.forecast(np.arange(float(LEVELS)))[1]
-    true_expected = stats.norm.sf((cutpoints - mean[0, 0]) * sharpness[0, 0]).sum()
+    true_expected = stats.norm.sf((cutpoints - mean[0, 0]) * inverse_sd[0, 0]).sum()
     quantities = {
         "Latent mean of a pair": (mean[0, 0] - cutpoints[1], latent.mean[0] - fit.cutpoints[1]),
-        "Noise of a pair": (sharpness[0, 0], latent.sharpness[0]),
+        "Noise of a pair": (inverse_sd[0, 0], latent.inverse_sd[0]),
         "Lowest cutpoint": (cutpoints[0], fit.cutpoints[0]),
         "Gap between cutpoints": (cutpoints[2] - cutpoints[1], fit.cutpoints[2] - fit.cutpoints[1]),
         "Slope of a covariate": (slope, fit.slopes[0]),
-        "An item's effect": (c[1] - c[2], fit.items.effect[1] - fit.items.effect[2]),
+        "An item's effect": (c[1] - c[2], fit.items.bias[1] - fit.items.bias[2]),
         "A user's sensitivity": (s[1], fit.users.read(np.array([1]))[0][1, 0]),
         "A feature's coefficient": (users["coefficient"][0, 0], fit.users.coefficient[0, 0]),
-        "Spread of user effects": (users["spread"][0], fit.users.spread[0]),
-        "Spread of item effects": (items["spread"][0], fit.items.spread[0]),
-        "Spread of a taste": (users["spread"][2], fit.users.spread[2]),
-        "Shape of users' noise": (users["shape"], fit.users.shape),
+        "Spread of user effects": (users["spread"][0], fit.users.prior_sd[0]),
+        "Spread of item effects": (items["spread"][0], fit.items.prior_sd[0]),
+        "Spread of a taste": (users["spread"][2], fit.users.prior_sd[2]),
+        "Shape of users' noise": (users["shape"], fit.users.noise_shape),
     }
     lower, upper = credible_interval(expected, 0, LEVELS - 1, 0.9)
     # Single precision cannot tell an expected rating this close to an end from the end.

@@ -19,8 +19,8 @@ import bayestrust as bt
 from analyses.benchmarks.report import publish
 from bayestrust.data import Links
 from bayestrust.evaluate.splits import deal
-from bayestrust.trust.signed_features import Surroundings
-from bayestrust.trust.spread import RULES
+from bayestrust.trust.propagation.driver import RULES
+from bayestrust.trust.signed.features import Surroundings
 
 BOOSTING = {"learning_rate": 0.05, "max_iter": 400, "max_features": 0.3, "random_state": 0}
 MOST_TRAINED = 250_000

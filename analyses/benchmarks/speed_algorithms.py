@@ -16,7 +16,7 @@ from analyses.benchmarks.report import publish, seconds
 from bayestrust import recommend
 from bayestrust.core.specs import spec_names
 from bayestrust.evaluate import split
-from bayestrust.posterior.picks import PickModel
+from bayestrust.posterior.ranking.ranker import Ranker
 
 
 def ours(train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
@@ -70,12 +70,12 @@ def each_algorithm(train: bt.Dataset, test: pd.DataFrame) -> pd.DataFrame:
 
 
 def pick_model(name: str, data: bt.Dataset) -> dict[str, str]:
-    model = PickModel.fit(data)
+    model = Ranker.fit(data)
     users = np.random.default_rng(0).choice(len(data.users), 2000)
     return {
         "Data": name,
         "Ratings": f"{len(data):,}",
-        "Learning, s": f"{seconds(partial(PickModel.fit, data), 1):.1f}",
+        "Learning, s": f"{seconds(partial(Ranker.fit, data), 1):.1f}",
         "70 candidates, ms per user": f"{seconds(partial(model.top, data, users, 70), 2) / 2:.2f}",
     }
 

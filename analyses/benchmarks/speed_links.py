@@ -7,8 +7,8 @@ import pandas as pd
 
 import bayestrust as bt
 from analyses.benchmarks.report import publish, seconds
-from bayestrust.trust.link_evidence import WEIGHT
-from bayestrust.trust.link_posterior import link_posterior
+from bayestrust.trust.inference.likelihood import WEIGHT
+from bayestrust.trust.inference.posterior import link_posterior
 
 SAMPLED_LINKS = 5000
 

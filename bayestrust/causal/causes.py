@@ -16,17 +16,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal.family import laplace_by_signs
+from bayestrust.causal.evidence.importance import check_draws
+from bayestrust.causal.evidence.noisy_or import laplace_by_signs
+from bayestrust.causal.evidence.scoring import parents_label, score_families
 from bayestrust.causal.graphs import MAX_PARENTS
 from bayestrust.causal.observations import Interventions, Observations, Parents, require_frame
 from bayestrust.causal.priors import UNIFORM, Prior, check_prior
-from bayestrust.causal.sampling import check_draws
-from bayestrust.causal.scoring import parents_label, score_families
 from bayestrust.causal.wording import chance
+from bayestrust.core.checks import check_choice, check_count, check_prob
 from bayestrust.core.display import Result, Summary
-from bayestrust.core.errors import InputError, LimitError, check_choice, check_count, check_prob
-from bayestrust.core.parallel import blocks, checkpoint, map_tasks
-from bayestrust.core.storage import Saveable
+from bayestrust.core.errors import InputError, LimitError
+from bayestrust.core.parallel import blocks, map_tasks
+from bayestrust.core.storage.netcdf import Saveable
+from bayestrust.core.tasks import checkpoint
 
 MAX_SETS = 600_000
 MAX_WORK = 3e8  # patterns of causes, summed over the sets

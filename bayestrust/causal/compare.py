@@ -13,8 +13,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal import footing
 from bayestrust.causal.comparison import Comparison
+from bayestrust.causal.evidence.importance import check_draws
+from bayestrust.causal.evidence.scoring import FamilyKey, score_families
 from bayestrust.causal.graphs import check_graph, read_graphs, structure
 from bayestrust.causal.observations import (
     Interventions,
@@ -24,11 +25,11 @@ from bayestrust.causal.observations import (
     require_frame,
 )
 from bayestrust.causal.priors import UNIFORM, Prior, check_prior
-from bayestrust.causal.sampling import check_draws
-from bayestrust.causal.scoring import FamilyKey, score_families
-from bayestrust.causal.smc import check_smc, smc_evidence
+from bayestrust.causal.pymc import normalisation
+from bayestrust.causal.pymc.smc import check_smc, smc_evidence
+from bayestrust.core.checks import check_count
 from bayestrust.core.display import printable
-from bayestrust.core.errors import ConvergenceWarning, DataWarning, InputError, check_count
+from bayestrust.core.errors import ConvergenceWarning, DataWarning, InputError
 
 
 def compare_graphs(
@@ -71,7 +72,8 @@ def compare_graphs(
     log_priors = _log_priors(rivals, graph_prior)
     models = {name: rival for name, rival in rivals.items() if _is_model(rival)}
     scored = {
-        name: footing.scored_columns(name, model, observations) for name, model in models.items()
+        name: normalisation.scored_columns(name, model, observations)
+        for name, model in models.items()
     }
     for name, rival in rivals.items():
         if name not in models:
@@ -86,7 +88,7 @@ def compare_graphs(
     if models:
         rows = read_rows(observations, variables, interventions, count)
         for name, likelihoods in scored.items():
-            remarks += footing.check_against_rows(name, likelihoods, variables, *rows)
+            remarks += normalisation.check_against_rows(name, likelihoods, variables, *rows)
     keys: dict[FamilyKey, int] = {}
     terms = {}
     for name, rival in rivals.items():
@@ -133,7 +135,7 @@ def compare_models(
             raise InputError(
                 f"{name!r} is a {type(model).__name__}, not a PyMC model; see compare_graphs"
             )
-    offsets, remarks = footing.common_footing(models)
+    offsets, remarks = normalisation.common_footing(models)
     evidence: list[Any] = []
     places = _add_models(evidence, models, offsets, particles, chains, seed)
     terms: dict[Any, tuple[int, ...]] = {name: (term,) for name, term in places.items()}

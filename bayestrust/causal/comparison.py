@@ -14,15 +14,20 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal.family import Evidence
+from bayestrust.causal.evidence.noisy_or import Evidence
+from bayestrust.causal.evidence.scoring import (
+    FamilyKey,
+    only_prevented,
+    parents_label,
+    score_families,
+)
 from bayestrust.causal.graphs import Structure, equivalent_groups
 from bayestrust.causal.observations import Observations
 from bayestrust.causal.priors import Prior, check_prior
-from bayestrust.causal.scoring import FamilyKey, only_prevented, parents_label, score_families
 from bayestrust.causal.wording import chance, grade
 from bayestrust.core.display import Result, Summary
 from bayestrust.core.errors import InputError
-from bayestrust.core.storage import Saveable
+from bayestrust.core.storage.netcdf import Saveable
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -135,7 +140,7 @@ class Comparison(Result, Saveable):
 
     def to_pymc(self, name: Hashable) -> pm.Model:
         """One of the graphs as a PyMC model of the same observations."""
-        from bayestrust.causal.export import graph_model
+        from bayestrust.causal.pymc.export import graph_model
 
         self._terms_of(name)
         if self.observations is None or name not in self._structures:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal.curve import Curve, expit
-from bayestrust.causal.one_cause import BACKGROUND, STRENGTH, both_graphs, table_support
+from bayestrust.causal.evidence.curve import Curve, expit
+from bayestrust.causal.evidence.one_cause import BACKGROUND, STRENGTH, both_graphs, table_support
 from bayestrust.causal.priors import UNIFORM, Prior, SparseStrong, check_prior, prior_label
 from bayestrust.causal.support import classical_measures
 from bayestrust.causal.tables import is_preventive, one_table
 from bayestrust.causal.wording import chance, grade
+from bayestrust.core.checks import check_choice, check_count, check_prob
 from bayestrust.core.display import Result, Summary
-from bayestrust.core.errors import check_choice, check_count, check_prob
-from bayestrust.core.storage import Saveable
+from bayestrust.core.storage.netcdf import Saveable
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -121,7 +121,7 @@ class CauseEstimate(Result, Saveable):
 
     def to_pymc(self, graph: str = "edge") -> pm.Model:
         """The model with the "edge" or with "no edge", as PyMC."""
-        from bayestrust.causal.export import table_model
+        from bayestrust.causal.pymc.export import table_model
 
         check_choice(graph, _GRAPHS[:2], "graph")
         return table_model(self.counts, is_preventive(self.kind), self.prior, graph == "edge")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal.family import Family
+from bayestrust.causal.evidence.noisy_or import Family
 from bayestrust.causal.tables import MAX_COUNT
 from bayestrust.core.errors import InputError, LimitError
 from bayestrust.data.tables import numbers, refuse, require_columns

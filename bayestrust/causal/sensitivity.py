@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from bayestrust.causal.comparison import ERRORS_TO_RANK, Comparison
-from bayestrust.causal.curve import expit
 from bayestrust.causal.estimate import CauseEstimate, estimate_cause
-from bayestrust.causal.one_cause import table_support
+from bayestrust.causal.evidence.curve import expit
+from bayestrust.causal.evidence.one_cause import table_support
 from bayestrust.causal.priors import UNIFORM, Beta, Prior, SparseStrong, check_prior, prior_label
 from bayestrust.causal.tables import is_preventive
 from bayestrust.causal.wording import grade
 from bayestrust.core.display import Result, Summary
 from bayestrust.core.errors import InputError
-from bayestrust.core.storage import Saveable
+from bayestrust.core.storage.netcdf import Saveable
 
 # Weak, middling and strong causes; all-or-nothing weights; rare and common backgrounds.
 _BETAS = (

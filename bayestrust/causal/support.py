@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayestrust.causal.evidence.exact import uniform_supports
 from bayestrust.causal.priors import UNIFORM, Prior, check_prior
 from bayestrust.causal.tables import is_preventive, table_counts
-from bayestrust.causal.uniform import uniform_supports
 from bayestrust.core.parallel import blocks, map_tasks
 
 if TYPE_CHECKING:
@@ -78,6 +78,6 @@ def classical_measures(
 
 
 def _by_quadrature(counts: np.ndarray, preventive: bool, prior: Prior) -> float:
-    from bayestrust.causal.one_cause import table_support
+    from bayestrust.causal.evidence.one_cause import table_support
 
     return table_support(counts, preventive, prior)[0]

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from bayestrust.core.errors import InputError, LimitError, check_choice
+from bayestrust.core.checks import check_choice
+from bayestrust.core.errors import InputError, LimitError
 
 KINDS = ("generative", "preventive")
 MAX_COUNT = 1e10

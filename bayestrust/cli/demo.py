@@ -12,7 +12,7 @@ from bayestrust.cli import output
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayestrust.data.community import Community
+    from bayestrust.data.simulation.generate import Community
 
 _TRIALS, _BACKGROUND, _STRENGTH = 60, 0.2, 0.5
 _ROWS = 4

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bayestrust.core.errors import InputError, check_prob
+from bayestrust.core.checks import check_prob
+from bayestrust.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -170,7 +171,7 @@ def guarded(command: Command) -> Command:
 
     def run(**values: Any) -> Any:
         from bayestrust.cli.output import chosen_format
-        from bayestrust.core.atomic import writable
+        from bayestrust.core.storage.atomic import writable
 
         for name in _WRITTEN:
             if isinstance(written := values.get(name), str | Path):

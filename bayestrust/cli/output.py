@@ -10,9 +10,9 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from bayestrust.core.atomic import replacing
 from bayestrust.core.display import Result, as_text, printable
 from bayestrust.core.errors import InputError
+from bayestrust.core.storage.atomic import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,7 +140,7 @@ def _csv_rows(frame: pd.DataFrame) -> bytes:
     import pyarrow as pa
     from pyarrow import csv
 
-    from bayestrust.data.cells import guard_formulas
+    from bayestrust.data.io.cells import guard_formulas
 
     frame = _with_text(frame, guard_formulas, kinds="OUMm")
     # Arrow quotes all text or none. Other separators and comment marks need quotes too.

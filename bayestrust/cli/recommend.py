@@ -244,7 +244,7 @@ class _Input:
     side_file: Path | None = None
 
     def __post_init__(self) -> None:
-        from bayestrust.core.storage import looks_saved
+        from bayestrust.core.storage.netcdf import looks_saved
 
         self.saved: Fit | None = None
         self.algorithm: bt.recommend.Algorithm | None = None

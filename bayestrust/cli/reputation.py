@@ -97,7 +97,7 @@ def market(
 
 
 def _ledger(path: Path, thresholds: str | None, reader: opt.Reader) -> "Ledger":
-    from bayestrust.core.storage import load, looks_saved
+    from bayestrust.core.storage.netcdf import load, looks_saved
     from bayestrust.reputation import Ledger
 
     if looks_saved(path):

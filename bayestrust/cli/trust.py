@@ -143,13 +143,13 @@ def _from_links_alone(
     links: Any, source: Any, target: Any, prob: float, run: dict[str, Any]
 ) -> Any:
     import bayestrust as bt
-    from bayestrust.trust.propagation import ask
+    from bayestrust.trust.propagation.propagate import encode_query
 
     if source is None and target is None:
         return bt.fit_links(links, **run).reputation(prob=prob)
     if not isinstance(source, list | None):
         return bt.fit_links(links, **run).predict(source, prob=prob)
     graph = bt.data.Links.of(links)
-    pairs: Any = ask(graph, source, target or graph.users.labels)[1]
+    pairs: Any = encode_query(graph, source, target or graph.users.labels)[1]
     found = bt.fit_links(links, **run).predict(pairs[pairs["source"] != pairs["target"]], prob=prob)
     return found.sort_values("mean", ascending=False, kind="stable")

@@ -14,7 +14,7 @@ from uuid import uuid4
 from joblib import ParallelBackendBase, parallel_config
 
 from bayestrust.core.errors import InputError, LimitError, import_extra
-from bayestrust.core.parallel import Watch
+from bayestrust.core.tasks import TaskContext
 
 _CONNECT_SECONDS = 10
 
@@ -80,7 +80,7 @@ def _run(name: str, task: Any) -> Any:
 
     plugins = get_worker().plugins
     function, shared = vars(plugins[name])["work"]
-    return Watch(lambda: name not in plugins).run(function, task, *shared)
+    return TaskContext(lambda: name not in plugins).run(function, task, *shared)
 
 
 class _Backend(ParallelBackendBase):

@@ -1,10 +1,11 @@
 """The one way that hot loops are compiled."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, cast
 
 import numba
+
+from bayestrust.core.kernel_cache import enable_cache
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -26,15 +27,7 @@ def inline_kernel[F: Callable[..., Any]](function: F) -> F:
 
 
 def _compiled(function: Any, **options: Any) -> Any:
-    """Numba caches beside the source or, in a read-only install, in the user's cache folder."""
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    try:
-        if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-            compiled.enable_caching()
-    except RuntimeError:
-        warnings.warn(
-            "no folder can be written to keep compiled code in, so every run compiles it again; "
-            "set NUMBA_CACHE_DIR to one",
-            stacklevel=1,
-        )
+    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        enable_cache(compiled)
     return compiled

@@ -6,54 +6,15 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import batched
-from numbers import Integral
 from typing import Any
 
-from bayestrust.core.errors import InputError
+from bayestrust.core.checks import check_n_jobs
 from bayestrust.core.progress import progress_bar
+from bayestrust.core.tasks import Cancelled, TaskContext, current_task
 
-
-class Cancelled(BaseException):
-    """Ends a task whose result nobody waits for any more."""
-
-
-@dataclass
-class Watch:
-    """A running task's line to its caller."""
-
-    cancelled: Callable[[], bool]
-    cores: int = 1
-    advance: Callable[[int], None] = lambda steps: None
-    steps_left: int = 0
-
-    def run[T](self, function: Callable[..., T], *arguments: Any) -> T:
-        token = _watch.set(self)
-        try:
-            checkpoint(0)
-            result = function(*arguments)
-            self.advance(self.steps_left)
-            return result
-        finally:
-            _watch.reset(token)
-
-
-_watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 _limiting_blas = threading.Lock()
-
-
-def checkpoint(steps: int = 1) -> None:
-    """Call between the kernel calls of a long task: moves the bar, and ends a cancelled task."""
-    if (watch := _watch.get()) is None:
-        return
-    if watch.cancelled():
-        raise Cancelled
-    if steps := min(steps, watch.steps_left):
-        watch.steps_left -= steps
-        watch.advance(steps)
 
 
 def map_tasks[T](
@@ -75,9 +36,8 @@ def map_tasks[T](
     >>> list(map_tasks(pow, [1, 2, 3], shared=(2,)))
     [1, 4, 9]
     """
-    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise InputError(f"n_jobs must be a number of workers, or -1 for all cores; got {n_jobs!r}")
-    outer, stop = _watch.get(), threading.Event()
+    check_n_jobs(n_jobs)
+    outer, stop = current_task.get(), threading.Event()
     many = len(tasks) > 1
 
     def cancelled() -> bool:
@@ -91,7 +51,9 @@ def map_tasks[T](
     ):
 
         def run(task: Any) -> T:
-            return Watch(cancelled, cores // workers, advance, steps).run(function, task, *shared)
+            return TaskContext(cancelled, cores // workers, advance, steps).run(
+                function, task, *shared
+            )
 
         try:
             if workers == 1:
@@ -117,7 +79,7 @@ def blocks(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
-def _cores(n_jobs: int, outer: Watch | None) -> int:
+def _cores(n_jobs: int, outer: TaskContext | None) -> int:
     """How many tasks may run at once. As in joblib, -2 means all cores but one."""
     if n_jobs == 1 or (outer is not None and outer.cores == 1):
         return 1

@@ -1,9 +1,9 @@
 from . import datasets as datasets
 from .dataset import Dataset as Dataset
 from .ids import IdIndex as IdIndex
+from .io.read import read as read
+from .io.read import read_links as read_links
+from .io.read import read_table as read_table
 from .links import Links as Links
-from .reader import read as read
-from .reader import read_links as read_links
-from .reader import read_table as read_table
-from .rows import Rows as Rows
 from .scale import Scale as Scale
+from .sparse import Rows as Rows

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from bayestrust.core.display import Result, Summary, counted
 from bayestrust.core.errors import DataWarning, InputError
-from bayestrust.core.storage import Saveable
+from bayestrust.core.storage.netcdf import Saveable
 from bayestrust.data import tables
 from bayestrust.data.ids import IdIndex
 from bayestrust.data.links import Links
-from bayestrust.data.rows import Rows, group_rows
 from bayestrust.data.scale import Scale
+from bayestrust.data.sparse import Rows, group_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -178,6 +180,21 @@ def check_data(data: Dataset) -> None:
         raise InputError(
             f"data must be a Dataset, as bt.Dataset(ratings); got {type(data).__name__}"
         )
+
+
+def per_dataset[T](derive: Callable[[Dataset], T]) -> Callable[[Dataset], T]:
+    """Keep a result for as long as its data set lives. The result must not hold the data set."""
+    kept: WeakKeyDictionary[Dataset, T] = WeakKeyDictionary()
+    deriving = threading.Lock()
+
+    @wraps(derive)
+    def cached(data: Dataset) -> T:
+        with deriving:
+            if data not in kept:
+                kept[data] = derive(data)
+            return kept[data]
+
+    return cached
 
 
 def _rating_values(ratings: pd.DataFrame) -> np.ndarray:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bayestrust.core.errors import InputError, check_choice
-from bayestrust.data.community import simulate
+from bayestrust.core.checks import check_choice
+from bayestrust.core.errors import InputError
 from bayestrust.data.dataset import Dataset
-from bayestrust.data.formats import unpacked
-from bayestrust.data.reader import read, read_links
+from bayestrust.data.io.formats import unpacked
+from bayestrust.data.io.read import read, read_links
+from bayestrust.data.simulation.generate import simulate
 
 __all__ = ["load", "simulate"]
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pandas as pd
 from bayestrust.core.errors import InputError
 
 UNKNOWN = -1
+_UNICODE_FORM: Final = "NFC"
 # The spellings that an int64 gives back unchanged.
 WHOLE = r"0|-?[1-9][0-9]{0,17}"
 
@@ -47,7 +49,7 @@ class IdIndex:
         """The code of one id that must be known."""
         code = int(self.codes([id])[0])
         if code == UNKNOWN:
-            raise InputError(f"unknown {self.name} {_whole(id)!r}")
+            raise InputError(f"unknown {self.name} {plain_id(id)!r}")
         return code
 
     def extend(self, ids: Any) -> tuple[IdIndex, np.ndarray]:
@@ -63,7 +65,7 @@ class IdIndex:
 
     @cached_property
     def _keys(self) -> pd.Index:
-        return _key(self.labels)
+        return _match_keys(self.labels)
 
     @cached_property
     def _text_by_number(self) -> pd.Series:
@@ -82,7 +84,7 @@ class IdIndex:
         if distinct.dtype == "str" and len(distinct):
             distinct = self._without_points(distinct)
         if distinct.dtype == object or (distinct.dtype == "str" and not _is_ascii(distinct)):
-            merged, _ = pd.factorize(_key(distinct))
+            merged, _ = pd.factorize(_match_keys(distinct))
             positions, distinct = merged[positions], distinct[~pd.Index(merged).duplicated()]
         return positions, distinct
 
@@ -97,7 +99,7 @@ class IdIndex:
         if distinct.dtype.kind == self.labels.dtype.kind == "i":
             found = self.labels.get_indexer(distinct)
         else:
-            found = self._keys.get_indexer(_key(distinct))
+            found = self._keys.get_indexer(_match_keys(distinct))
             self._refuse_lookalikes(distinct[found == UNKNOWN])
         return found.astype(np.int32)
 
@@ -134,13 +136,14 @@ def _plain(values: pd.Index) -> pd.Index:
         return values.astype("int64")
     if values.inferred_type == "string":
         return values.astype("str")
-    items = [_whole(value) for value in values.tolist()]
+    items = [plain_id(value) for value in values.tolist()]
     if all(type(item) is int and abs(item) < 2**63 for item in items):
         return pd.Index(items, dtype="int64")
     return pd.Index(items, dtype=object, tupleize_cols=False)
 
 
-def _whole(value: Any) -> Any:
+def plain_id(value: Any) -> Any:
+    """An id as a Python value. A whole float becomes an integer."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():
         if abs(value) >= 2**53:
@@ -152,14 +155,37 @@ def _whole(value: Any) -> Any:
 def spell(labels: pd.Index) -> pd.Index:
     """Each id as text. The float 7.0 is written 7."""
     if labels.dtype == object or labels.dtype.kind == "f":
-        return pd.Index([str(_whole(label)) for label in labels], dtype="str")
+        return pd.Index([str(plain_id(label)) for label in labels], dtype="str")
     return pd.Index(labels, dtype="str")
 
 
-def _key(labels: pd.Index) -> pd.Index:
+def _match_keys(labels: pd.Index) -> pd.Index:
     """What ids are matched by. An accent may be stored with its letter or after it."""
     text = spell(labels)
-    return text if _is_ascii(text) else text.str.normalize("NFC")
+    return text if _is_ascii(text) else text.str.normalize(_UNICODE_FORM)
+
+
+def match_key(id: Any) -> str:
+    """What one id is matched by: the rule of `IdIndex`, without the cost of an array."""
+    return unicodedata.normalize(_UNICODE_FORM, str(plain_id(id)))
+
+
+def is_one_id(ids: Any) -> bool:
+    """Whether this is a single id and not a collection. A tuple is one id, as in networkx."""
+    return not pd.api.types.is_list_like(ids) or isinstance(ids, tuple)
+
+
+def id_list(ids: Any) -> pd.Series:
+    """One id or many, as a column."""
+    if getattr(ids, "ndim", 1) > 1:
+        raise InputError("give one id or a list of ids, such as one column of the table")
+    if is_one_id(ids):
+        return pd.Series([ids])
+    if isinstance(ids, pd.Series | pd.Index | np.ndarray):
+        return pd.Series(ids).reset_index(drop=True)
+    ids = list(ids)
+    # Left to itself, pandas would make floats of a list that mixes integers with them.
+    return pd.Series(ids, dtype=None if len(set(map(type, ids))) == 1 else object)
 
 
 def _is_ascii(text: pd.Index) -> bool:

@@ -13,7 +13,7 @@ import pandas as pd
 from bayestrust.core.errors import InputError
 from bayestrust.data import tables
 from bayestrust.data.ids import IdIndex
-from bayestrust.data.rows import Rows, group_rows
+from bayestrust.data.sparse import Rows, group_rows
 
 if TYPE_CHECKING:
     import networkx as nx

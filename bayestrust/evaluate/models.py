@@ -13,14 +13,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayestrust.core.errors import InputError, LimitError, check_choice
-from bayestrust.core.parallel import blocks, checkpoint
+from bayestrust.core.checks import check_choice
+from bayestrust.core.errors import InputError, LimitError
+from bayestrust.core.parallel import blocks
+from bayestrust.core.tasks import checkpoint
 from bayestrust.data.dataset import Dataset
-from bayestrust.evaluate.scores import checked_array
-from bayestrust.posterior.fitted import Fit
+from bayestrust.data.search import find_entries
+from bayestrust.evaluate.metrics import checked_array
 from bayestrust.posterior.fitting import fit
+from bayestrust.posterior.result import Fit
 from bayestrust.recommend.base import Algorithm
-from bayestrust.recommend.inputs import Inputs, find_entries
+from bayestrust.recommend.inputs import Inputs
 from bayestrust.recommend.specs import from_spec
 
 MAX_SETTINGS = 10_000

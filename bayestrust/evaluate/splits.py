@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayestrust.core.errors import InputError, check_choice, check_count
+from bayestrust.core.checks import check_choice, check_count
+from bayestrust.core.errors import InputError
 from bayestrust.data.dataset import Dataset, check_data
 from bayestrust.data.links import Links
 from bayestrust.data.scale import Scale

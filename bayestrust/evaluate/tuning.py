@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset
+from bayestrust.evaluate.metrics import score_ratings
 from bayestrust.evaluate.models import Grid, Trained, baseline, spelled, train
-from bayestrust.evaluate.scores import score_ratings
 from bayestrust.evaluate.splits import Split, split
 
 _FOLDS = 5

@@ -1,6 +1,6 @@
-from .chain import Sampling as Sampling
 from .diagnostics import Diagnostics as Diagnostics
 from .draws import RatingDraws as RatingDraws
-from .levels import Latent as Latent
+from .likelihood import Latent as Latent
 from .model import RatingModel as RatingModel
-from .state import Priors as Priors
+from .priors import Priors as Priors
+from .sampling import Sampling as Sampling

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayestrust.core.errors import ConvergenceWarning
-from bayestrust.ordinal.chain import Sampling
+from bayestrust.ordinal.sampling import Sampling
 
 MONITORED = 500
 

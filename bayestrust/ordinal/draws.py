@@ -11,11 +11,12 @@ from numpy import float32 as f32
 
 from bayestrust.core.compiled import fast_kernel
 from bayestrust.core.parallel import blocks
-from bayestrust.ordinal import normal
-from bayestrust.ordinal.chain import Chain, Sampling, SideRecord
-from bayestrust.ordinal.features import Basis
-from bayestrust.ordinal.levels import Latent
-from bayestrust.ordinal.state import SENSITIVITY, Priors
+from bayestrust.ordinal import fastmath
+from bayestrust.ordinal.features import FeatureMap
+from bayestrust.ordinal.gibbs.chain import Chain, SideRecord
+from bayestrust.ordinal.likelihood import Latent
+from bayestrust.ordinal.priors import SENSITIVITY, Priors
+from bayestrust.ordinal.sampling import Sampling
 
 
 class SideDraws(NamedTuple):
@@ -25,54 +26,54 @@ class SideDraws(NamedTuple):
     of the noise precision, and the other terms are tastes.
     """
 
-    effect: np.ndarray  # (members, draws) float32
+    bias: np.ndarray  # (members, draws) float32
     packed: np.ndarray  # (terms, members, draws) int8
     step: np.ndarray  # (terms, draws)
     coefficient: np.ndarray  # (terms, features, draws); here term 0 is the effect
-    spread: np.ndarray  # (terms, draws)
-    shape: np.ndarray  # (draws,)
+    prior_sd: np.ndarray  # (terms, draws)
+    noise_shape: np.ndarray  # (draws,)
 
     @classmethod
     def join(cls, records: list[SideRecord]) -> SideDraws:
         """Empties the records as it goes, so that the draws are never held twice."""
-        terms, (draws, members) = len(records[0].packed), records[0].effect.shape
-        effect = np.empty((members, draws * len(records)), f32)
+        dimensions, (draws, entities) = len(records[0].packed), records[0].bias.shape
+        bias = np.empty((entities, draws * len(records)), f32)
         for chain, record in enumerate(records):
-            _transpose(record.effect, effect, chain)
-            del record.effect
-        packed = np.empty((terms, *effect.shape), np.int8)
-        for term in range(terms):
+            _transpose(record.bias, bias, chain)
+            del record.bias
+        packed = np.empty((dimensions, *bias.shape), np.int8)
+        for dimension in range(dimensions):
             for chain, record in enumerate(records):
-                _transpose(record.packed.pop(0), packed[term], chain)
+                _transpose(record.packed.pop(0), packed[dimension], chain)
         small = (
             _draws_last([getattr(record, name) for record in records]) for name in cls._fields[2:]
         )
-        return cls(effect, packed, *small)
+        return cls(bias, packed, *small)
 
-    def read(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Effects and tastes (terms, members, draws), and half the log of the noise precisions."""
-        value = self.packed.take(members, axis=1) * self.step[:, None]
-        log_sharpness = value[0].copy()
-        value[0] = self.effect[members]
-        return value, log_sharpness
+        value = self.packed.take(entities, axis=1) * self.step[:, None]
+        log_inverse_sd = value[0].copy()
+        value[0] = self.bias[entities]
+        return value, log_inverse_sd
 
-    def write(self, members: np.ndarray, value: np.ndarray, log_sharpness: np.ndarray) -> None:
+    def write(self, entities: np.ndarray, value: np.ndarray, log_inverse_sd: np.ndarray) -> None:
         """The inverse of `read`. Where a byte falls short of the values, its step grows."""
-        self.effect[members] = value[0]
+        self.bias[entities] = value[0]
         for packed, step, exact in zip(
-            self.packed, self.step, [log_sharpness, *value[1:]], strict=True
+            self.packed, self.step, [log_inverse_sd, *value[1:]], strict=True
         ):
             needed = np.abs(exact).max(axis=0, initial=0) / 127
             short = np.flatnonzero(needed > 1.001 * step)
             packed[:, short] = np.rint(packed[:, short] * (step[short] / needed[short]))
             step[short] = needed[short]
-            packed[members] = np.rint(exact / step).clip(-127, 127)
+            packed[entities] = np.rint(exact / step).clip(-127, 127)
 
 
 def _transpose(source: np.ndarray, target: np.ndarray, chain: int) -> None:
     draws = slice(chain * len(source), (chain + 1) * len(source))
-    for members in blocks(len(target), 1024):
-        target[members, draws] = source[:, members].T
+    for entities in blocks(len(target), 1024):
+        target[entities, draws] = source[:, entities].T
 
 
 def _draws_last(chains: list[np.ndarray]) -> np.ndarray:
@@ -89,11 +90,15 @@ class RatingDraws:
     slopes: np.ndarray  # (covariates, draws)
     priors: Priors
     sampling: Sampling
-    bases: tuple[Basis, Basis]
+    feature_maps: tuple[FeatureMap, FeatureMap]
 
     @classmethod
     def join(
-        cls, chains: list[Chain], priors: Priors, sampling: Sampling, bases: tuple[Basis, Basis]
+        cls,
+        chains: list[Chain],
+        priors: Priors,
+        sampling: Sampling,
+        feature_maps: tuple[FeatureMap, FeatureMap],
     ) -> RatingDraws:
         return cls(
             SideDraws.join([chain.users for chain in chains]),
@@ -102,7 +107,7 @@ class RatingDraws:
             _draws_last([chain.slopes for chain in chains]),
             priors,
             sampling,
-            bases,
+            feature_maps,
         )
 
     @property
@@ -110,12 +115,12 @@ class RatingDraws:
         return self.cutpoints.shape[1]
 
     def write(
-        self, side: int, members: np.ndarray, value: np.ndarray, log_sharpness: np.ndarray
+        self, side: int, entities: np.ndarray, value: np.ndarray, log_inverse_sd: np.ndarray
     ) -> None:
         """`SideDraws.write` for users (side 0) or items (1), whose first taste is their effect."""
         if side and self.priors.rank:
             value[SENSITIVITY] = value[0]
-        (self.users, self.items)[side].write(members, value, log_sharpness)
+        (self.users, self.items)[side].write(entities, value, log_inverse_sd)
 
     def thinned(self, count: int) -> RatingDraws:
         """At most `count` evenly spaced draws."""
@@ -137,31 +142,37 @@ class RatingDraws:
     ) -> Latent:
         """The latent score of each pair of codes in each draw. Ask in blocks of a few thousand."""
         codes = (np.array(code, dtype=np.int32) for code in (user, item))
-        mean, sharpness = _latent(self.users, self.items, *codes)
+        mean, inverse_sd = _latent(self.users, self.items, *codes)
         if covariates is not None:
             mean += covariates.astype(f32) @ self.slopes
-        return Latent(mean, sharpness, self.cutpoints)
+        return Latent(mean, inverse_sd, self.cutpoints)
 
 
 @fast_kernel
 def _latent(
     users: SideDraws, items: SideDraws, user: np.ndarray, item: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    terms, draws = users.step.shape
-    means, sharpnesses = np.empty((len(user), draws), f32), np.empty((len(user), draws), f32)
-    product_step = np.empty((terms, draws), f32)
-    for term in range(terms):
+    dimensions, draws = users.step.shape
+    means, inverse_sds = np.empty((len(user), draws), f32), np.empty((len(user), draws), f32)
+    product_step = np.empty((dimensions, draws), f32)
+    for dimension in range(dimensions):
         for s in range(draws):
-            product_step[term, s] = users.step[term, s] * items.step[term, s]
+            product_step[dimension, s] = users.step[dimension, s] * items.step[dimension, s]
     for n in range(len(user)):
-        u, i, mean, sharpness = user[n], item[n], means[n], sharpnesses[n]
-        of_user, of_item = users.effect[u], items.effect[i]
+        u, i, mean, inverse_sd = user[n], item[n], means[n], inverse_sds[n]
+        of_user, of_item = users.bias[u], items.bias[i]
         p, q = users.packed[0, u], items.packed[0, i]
         for s in range(draws):
             mean[s] = of_user[s] + of_item[s]
-            sharpness[s] = normal.exp(users.step[0, s] * f32(p[s]) + items.step[0, s] * f32(q[s]))
-        for term in range(1, terms):
-            p, q, step = users.packed[term, u], items.packed[term, i], product_step[term]
+            inverse_sd[s] = fastmath.exp(
+                users.step[0, s] * f32(p[s]) + items.step[0, s] * f32(q[s])
+            )
+        for dimension in range(1, dimensions):
+            p, q, step = (
+                users.packed[dimension, u],
+                items.packed[dimension, i],
+                product_step[dimension],
+            )
             for s in range(draws):
                 mean[s] += step[s] * f32(p[s]) * f32(q[s])
-    return means, sharpnesses
+    return means, inverse_sds

@@ -17,7 +17,7 @@ _DAMPING = 5
 _ACTIVITY_SIZE = 3.0
 
 
-class Basis(NamedTuple):
+class FeatureMap(NamedTuple):
     """Turns the set of items that a user rated into her features, and likewise for an item.
 
     The features are the log of the number of ratings, and leading principal components of who
@@ -29,7 +29,9 @@ class Basis(NamedTuple):
     mixing: np.ndarray  # (features, 2 + components): centres and scales them
 
     @classmethod
-    def learn(cls, rated: sparse.csr_array, components: int, rng: np.random.Generator) -> Basis:
+    def learn(
+        cls, rated: sparse.csr_array, components: int, rng: np.random.Generator
+    ) -> FeatureMap:
         count = np.diff(rated.indptr)
         # Members count by how much their ratings can say about the coefficients.
         weight = (count / (count + 10)).astype(f32)

@@ -5,7 +5,7 @@ from numpy import float32 as f32
 from scipy.special import ndtr, stdtrit
 
 from bayestrust.core.compiled import fast_kernel, kernel
-from bayestrust.ordinal import normal
+from bayestrust.ordinal import fastmath
 
 
 def credible_interval(
@@ -16,26 +16,28 @@ def credible_interval(
     Quantiles of a few hundred draws are noisy and cover too little, so it comes from their mean
     and spread on the probit scale, where they are close to normal.
     """
-    centre, spread = _probit_moments(((expected - low) / (high - low)).astype(f32))
+    centre, sd = _probit_moments(((expected - low) / (high - low)).astype(f32))
     draws = expected.shape[1]
-    reach = spread * stdtrit(draws - 1, (1 + prob) / 2) * np.sqrt(1 + 1 / draws)
-    return low + (high - low) * ndtr(centre - reach), low + (high - low) * ndtr(centre + reach)
+    half_width = sd * stdtrit(draws - 1, (1 + prob) / 2) * np.sqrt(1 + 1 / draws)
+    return low + (high - low) * ndtr(centre - half_width), low + (high - low) * ndtr(
+        centre + half_width
+    )
 
 
 @fast_kernel
 def _probit_moments(shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pairs, draws = shares.shape
-    centre, spread, probit = np.empty(pairs), np.empty(pairs), np.empty(draws, f32)
+    centre, sd, probit = np.empty(pairs), np.empty(pairs), np.empty(draws, f32)
     for n in range(pairs):
         share, total, squares = shares[n], f32(0), f32(0)
         for s in range(draws):
-            probit[s] = normal.quantile(min(max(share[s], f32(1e-6)), f32(1 - 1e-6)))
+            probit[s] = fastmath.quantile(min(max(share[s], f32(1e-6)), f32(1 - 1e-6)))
             total += probit[s]
         mean = total / f32(draws)
         for s in range(draws):
             squares += (probit[s] - mean) * (probit[s] - mean)
-        centre[n], spread[n] = mean, np.sqrt(squares / (draws - 1))
-    return centre, spread
+        centre[n], sd[n] = mean, np.sqrt(squares / (draws - 1))
+    return centre, sd
 
 
 @kernel

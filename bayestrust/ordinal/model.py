@@ -10,10 +10,12 @@ from scipy import sparse
 
 from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset
-from bayestrust.ordinal.chain import Sampling, run_chain
 from bayestrust.ordinal.draws import RatingDraws
-from bayestrust.ordinal.features import Basis, who_rated
-from bayestrust.ordinal.state import Observations, Priors
+from bayestrust.ordinal.features import FeatureMap, who_rated
+from bayestrust.ordinal.gibbs.chain import run_chain
+from bayestrust.ordinal.observed import ObservedRatings
+from bayestrust.ordinal.priors import Priors
+from bayestrust.ordinal.sampling import Sampling
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -27,9 +29,9 @@ class RatingModel:
     reaches, so that unknown ids need no path of their own.
     """
 
-    seen: Observations
+    observed: ObservedRatings
     priors: Priors
-    bases: tuple[Basis, Basis]
+    feature_maps: tuple[FeatureMap, FeatureMap]
 
     @classmethod
     def of(cls, data: Dataset, priors: Priors, *, seed: int = 0, n_jobs: int = -1) -> RatingModel:
@@ -55,7 +57,7 @@ class RatingModel:
         rng = np.random.default_rng(seed)
         by_user = who_rated(user, item, (shape[0] + 1, shape[1] + 1))
         sides = [by_user, by_user.T.tocsr()]
-        bases, features = zip(
+        feature_maps, features = zip(
             *map_tasks(_learn_features, sides, shared=(priors.features, seed), n_jobs=n_jobs),
             strict=True,
         )
@@ -64,7 +66,7 @@ class RatingModel:
         order = rng.permutation(len(user))
         order = order[np.argsort((user[order] >> 11).astype(np.uint16), kind="stable")]
         covariates = np.empty((len(user), 0)) if covariates is None else covariates
-        seen = Observations(
+        observed = ObservedRatings(
             user[order].astype(np.uint32),
             item[order].astype(np.uint32),
             level[order].astype(np.uint8),
@@ -73,30 +75,30 @@ class RatingModel:
             features[1],
             np.ascontiguousarray(covariates[order].T, dtype=np.float32),
         )
-        return cls(seen, priors, (bases[0], bases[1]))
+        return cls(observed, priors, (feature_maps[0], feature_maps[1]))
 
     def sample(
         self, sampling: Sampling, *, seed: int = 0, n_jobs: int = -1, progress: str | None = None
     ) -> RatingDraws:
-        sampling = sampling.sized_for(self.seen, self.priors)
+        sampling = sampling.sized_for(self.observed, self.priors)
         chains = map_tasks(
             run_chain,
             np.random.SeedSequence(seed).spawn(sampling.chains),
-            shared=(self.seen, self.priors, sampling),
+            shared=(self.observed, self.priors, sampling),
             n_jobs=n_jobs,
             progress=progress,
             steps=sampling.sweeps,
         )
-        return RatingDraws.join(list(chains), self.priors, sampling, self.bases)
+        return RatingDraws.join(list(chains), self.priors, sampling, self.feature_maps)
 
     def to_pymc(self) -> pm.Model:
         from bayestrust.ordinal.pymc_model import rating_model
 
-        return rating_model(self.seen, self.priors)
+        return rating_model(self.observed, self.priors)
 
 
 def _learn_features(
     rated: sparse.csr_array, components: int, seed: int
-) -> tuple[Basis, np.ndarray]:
-    basis = Basis.learn(rated, components, np.random.default_rng(seed))
-    return basis, basis.features(rated)
+) -> tuple[FeatureMap, np.ndarray]:
+    feature_map = FeatureMap.learn(rated, components, np.random.default_rng(seed))
+    return feature_map, feature_map.features(rated)

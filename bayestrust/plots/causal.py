@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 
-from bayestrust.causal.curve import expit
+from bayestrust.causal.evidence.curve import expit
 from bayestrust.causal.wording import chance
-from bayestrust.core.errors import check_count
+from bayestrust.core.checks import check_count
 from bayestrust.plots.style import BLUE, GREY, SKY, VERMILION, axes, label
 
 if TYPE_CHECKING:

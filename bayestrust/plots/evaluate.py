@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from bayestrust.core.errors import InputError, check_choice
-from bayestrust.evaluate.networks import NONE, NetworkComparison
-from bayestrust.evaluate.scores import GROUPS
-from bayestrust.evaluate.validation import CrossValidation
+from bayestrust.core.checks import check_choice
+from bayestrust.core.errors import InputError
+from bayestrust.evaluate.cross_validation import CrossValidation
+from bayestrust.evaluate.metrics import GROUPS
+from bayestrust.evaluate.networks.compare import NONE, NetworkComparison
 from bayestrust.plots.style import BLUE, GREY, ORANGE, PALETTE, axes, label
 
 _COLOURS = {"better": BLUE, "unclear": ORANGE, "no better": GREY}

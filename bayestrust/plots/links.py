@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from bayestrust.core.errors import InputError, check_count
+from bayestrust.core.checks import check_count
+from bayestrust.core.errors import InputError
 from bayestrust.data import tables
 from bayestrust.data.ids import IdIndex
 from bayestrust.plots.style import BLUE, GREY, VERMILION, axes, label

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayestrust.core.errors import InputError, check_count
+from bayestrust.core.checks import check_count
+from bayestrust.core.errors import InputError
 from bayestrust.data import tables
 from bayestrust.plots.style import BLUE, GREY, VERMILION, axes, label
 

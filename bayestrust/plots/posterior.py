@@ -7,10 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayestrust.core.errors import InputError, check_count
+from bayestrust.core.checks import check_count
+from bayestrust.core.errors import InputError
 from bayestrust.data import tables
 from bayestrust.plots.style import BLUE, GREY, SKY, VERMILION, axes, label
-from bayestrust.posterior.explanation import Explanation
+from bayestrust.posterior.explain import Explanation
 
 _DRAWN = ["user", "item", "mean", "lower", "upper", "rating_lower", "rating_upper"]
 

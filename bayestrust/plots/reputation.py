@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from bayestrust.core.errors import check_count
+from bayestrust.core.checks import check_count
 from bayestrust.plots.style import BLUE, GREEN, GREY, PURPLE, VERMILION, axes, label
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-from .explanation import Explanation as Explanation
-from .fitted import Fit as Fit
+from .explain import Explanation as Explanation
 from .fitting import fit as fit
-from .walk import RandomWalk as RandomWalk
+from .random_walk import RandomWalk as RandomWalk
+from .result import Fit as Fit

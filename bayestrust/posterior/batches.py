@@ -11,9 +11,9 @@ import pandas as pd
 
 from bayestrust.core.parallel import blocks, map_tasks
 from bayestrust.data.dataset import Dataset
-from bayestrust.posterior import ranking
-from bayestrust.posterior.picks import PickModel
 from bayestrust.posterior.predictor import Predictor
+from bayestrust.posterior.ranking import top_n
+from bayestrust.posterior.ranking.ranker import Ranker
 from bayestrust.recommend.base import Algorithm
 
 BLOCK_ROWS = 100_000
@@ -55,8 +55,8 @@ def over_users(
     data: Dataset,
     predictor: Predictor,
     algorithm: Algorithm | None,
-    picks: PickModel | None,
-    request: ranking.Request,
+    picks: Ranker | None,
+    request: top_n.Request,
     n_jobs: int,
     progress: bool,
 ) -> Iterator[Columns]:
@@ -95,10 +95,10 @@ def _lists(
     data: Dataset,
     predictor: Predictor,
     algorithm: Algorithm | None,
-    picks: PickModel | None,
-    request: ranking.Request,
+    picks: Ranker | None,
+    request: top_n.Request,
 ) -> Columns:
-    found = ranking.top_lists(users, data, predictor, picks, request)
+    found = top_n.top_lists(users, data, predictor, picks, request)
     return found | _point((users[found["place"]], found["item"]), predictor.data, algorithm)
 
 

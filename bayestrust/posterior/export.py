@@ -10,10 +10,10 @@ import pandas as pd
 from bayestrust.core.errors import LimitError
 from bayestrust.data import tables
 from bayestrust.data.ids import IdIndex, spell
-from bayestrust.ordinal.levels import Latent
-from bayestrust.ordinal.update import draw_from_prior, with_room
+from bayestrust.data.search import find_entries
+from bayestrust.ordinal.likelihood import Latent
+from bayestrust.ordinal.online.resample import draw_from_prior, select_entities
 from bayestrust.posterior.predictor import Outlook, Predictor
-from bayestrust.recommend.inputs import find_entries
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,7 +35,7 @@ def joint_outlook(predictor: Predictor, pairs: pd.DataFrame) -> tuple[Latent, Ou
         code[np.unique(place, return_index=True)[1]]
         for code, place in zip(codes, places, strict=True)
     ]
-    ratings, nobody = with_room(ratings, *members), np.empty(0, np.int32)
+    ratings, nobody = select_entities(ratings, *members), np.empty(0, np.int32)
     rng = np.random.default_rng(predictor.calibration.seed)
     for side, code in enumerate(members):
         draw_from_prior(ratings, side, np.flatnonzero(code < 0), (nobody, nobody), rng)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from bayestrust.core.errors import InputError, check_count
+from bayestrust.core.checks import check_count
+from bayestrust.core.errors import InputError
 from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset, check_data
 from bayestrust.ordinal import Priors, RatingModel, Sampling
-from bayestrust.posterior.fitted import Fit
 from bayestrust.posterior.predictor import Predictor
-from bayestrust.posterior.rehearsal import (
+from bayestrust.posterior.result import Fit
+from bayestrust.posterior.shilling import surges
+from bayestrust.posterior.signals.cross_fitting import (
     Learner,
     calibrate,
     held_out_rows,
     rehearse,
     with_learned_trust,
 )
-from bayestrust.posterior.screening import surges
 from bayestrust.posterior.stages import Stages
 from bayestrust.recommend.base import Algorithm
 
@@ -81,7 +82,7 @@ def fit(
         )
         return Predictor(Stages.on(ratings, used, algorithm, seed, n_jobs=n_jobs), calibration)
 
-    sampling = sampling.sized_for(model.seen, priors)
+    sampling = sampling.sized_for(model.observed, priors)
     predictor = sampled(sampling, "Sampling")
     diagnostics = predictor.diagnose()
     if thin is None and not diagnostics.converged and chains * draws >= 200:

@@ -10,13 +10,13 @@ import numpy as np
 
 from bayestrust.core.parallel import blocks
 from bayestrust.data.dataset import Dataset
+from bayestrust.data.search import find_entries
 from bayestrust.ordinal.diagnostics import MONITORED, Diagnostics
 from bayestrust.ordinal.intervals import credible_interval, shortest_run
-from bayestrust.ordinal.levels import Latent
-from bayestrust.posterior.heuristic import Heuristic
-from bayestrust.posterior.signals import Calibration
+from bayestrust.ordinal.likelihood import Latent
+from bayestrust.posterior.signals.algorithm import Heuristic
+from bayestrust.posterior.signals.stacking import Calibration
 from bayestrust.posterior.stages import Stages
-from bayestrust.recommend.inputs import find_entries
 
 BASES = (
     "ratings",

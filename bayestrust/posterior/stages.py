@@ -8,13 +8,13 @@ import numpy as np
 
 from bayestrust.data.dataset import Dataset
 from bayestrust.ordinal.draws import RatingDraws
-from bayestrust.posterior.advisers import Adviser
-from bayestrust.posterior.habits import Habits
-from bayestrust.posterior.heuristic import Heuristic
-from bayestrust.posterior.linked_people import LinkedPeople
+from bayestrust.posterior.response_style import Habits
+from bayestrust.posterior.signals.algorithm import Heuristic
+from bayestrust.posterior.signals.protocol import Adviser
+from bayestrust.posterior.signals.social import LinkedPeople
 from bayestrust.recommend.base import Algorithm
-from bayestrust.trust.link_posterior import link_posterior
-from bayestrust.trust.link_prior import LinkPrior
+from bayestrust.trust.inference.posterior import link_posterior
+from bayestrust.trust.inference.prior import LinkPrior
 
 # The later stages pass over every rating, and need far fewer draws than the intervals do.
 _LATER_DRAWS = 16

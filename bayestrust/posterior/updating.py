@@ -8,9 +8,9 @@ import numpy as np
 
 from bayestrust.core.display import counted
 from bayestrust.data.dataset import Dataset
-from bayestrust.ordinal.absorb import News, absorb
 from bayestrust.ordinal.draws import RatingDraws
-from bayestrust.ordinal.update import draw_from_prior, redraw, with_room
+from bayestrust.ordinal.online.ensemble_filter import RatingChanges, filter_changes
+from bayestrust.ordinal.online.resample import draw_from_prior, resample_entities, select_entities
 
 # A member is redrawn from all its ratings once this share of them came through the filter. That
 # bounds the filter's drift, and the cost per new rating, however many updates follow each other.
@@ -52,7 +52,7 @@ def updated_ratings(
     members = (
         np.r_[:had, np.full(has - had + 1, -1)] for had, has in zip(before, sizes, strict=True)
     )
-    ratings, chosen, left = with_room(ratings, *members), [], []
+    ratings, chosen, left = select_entities(ratings, *members), [], []
     for side, size in enumerate(sizes):
         had, has, waiting = (np.bincount(c[side], minlength=size) for c in (known, codes, news))
         fresh = (had == 0) & ((has > 0) | (np.arange(size) >= before[side]))
@@ -61,13 +61,13 @@ def updated_ratings(
         chosen.append(np.flatnonzero((has > 0) & (waiting >= _FILTERED_SHARE * has)))
         waiting[chosen[-1]] = 0
         left.append(waiting.astype(np.int32))
-    absorb(ratings, news, known)
+    filter_changes(ratings, news, known)
     for side in (0, 1):
-        redraw(ratings, side, chosen[side], codes, new.level, _SWEEPS, rng)
+        resample_entities(ratings, side, chosen[side], codes, new.level, _SWEEPS, rng)
     return ratings, Drift(drift.sampled, drift.changes + len(news.sign), tuple(left))
 
 
-def _news(old: Dataset, new: Dataset) -> News:
+def _news(old: Dataset, new: Dataset) -> RatingChanges:
     """The ratings that only `old` has, and then those that only `new` has."""
     shape = len(new.users), len(new.items), len(new.scale)
     before, after = (np.ravel_multi_index((d.user, d.item, d.level), shape) for d in (old, new))
@@ -77,4 +77,4 @@ def _news(old: Dataset, new: Dataset) -> News:
     gone = np.setdiff1d(before[same:], after[same:], assume_unique=True)
     come = np.sort(np.setdiff1d(after[same:], before[same:], assume_unique=True))
     user, item, level = np.array(np.unravel_index(np.r_[gone, come], shape))
-    return News(user, item, level, np.repeat([-1, 1], [len(gone), len(come)]))
+    return RatingChanges(user, item, level, np.repeat([-1, 1], [len(gone), len(come)]))

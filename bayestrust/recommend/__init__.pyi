@@ -1,11 +1,11 @@
 from .base import Algorithm as Algorithm
 from .base import Contributions as Contributions
-from .collaborative import DistrustFiltered as DistrustFiltered
-from .collaborative import UserCF as UserCF
 from .hybrid import Combinatorial as Combinatorial
 from .hybrid import Composite as Composite
 from .inputs import Inputs as Inputs
-from .propagation import RandomPropagation as RandomPropagation
+from .random_propagation import RandomPropagation as RandomPropagation
 from .specs import from_spec as from_spec
+from .trust_weighted import TrustWeighted as TrustWeighted
+from .user_cf import DistrustFiltered as DistrustFiltered
+from .user_cf import UserCF as UserCF
 from .votes import Estimate as Estimate
-from .weighted import TrustWeighted as TrustWeighted

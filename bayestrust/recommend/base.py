@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayestrust.core.errors import InputError, check_count
-from bayestrust.core.parallel import blocks, checkpoint, map_tasks
+from bayestrust.core.checks import check_count
+from bayestrust.core.errors import InputError
+from bayestrust.core.parallel import blocks, map_tasks
+from bayestrust.core.tasks import checkpoint
 from bayestrust.data.dataset import Dataset, check_data
-from bayestrust.recommend.inputs import Inputs, find_entries
+from bayestrust.data.search import find_entries
+from bayestrust.recommend.inputs import Inputs
 from bayestrust.recommend.votes import NOBODY, Estimate, Votes
 
 _CELLS = 4_000_000  # votes times draws that are held at once
@@ -142,7 +145,7 @@ def check_range(value: float, name: str, low: float = 0.0) -> None:
         raise InputError(f"{name} must be a number from {low:g} to 1; got {value!r}")
 
 
-def check_limit(value: int | None, name: str) -> None:
+def check_neighbours(value: int | None, name: str) -> None:
     if value is not None:
         check_count(value, name)
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from bayestrust.recommend.base import Algorithm
-from bayestrust.recommend.collaborative import DistrustFiltered, UserCF, rebased
 from bayestrust.recommend.inputs import Inputs
+from bayestrust.recommend.trust_weighted import TrustWeighted
+from bayestrust.recommend.user_cf import DistrustFiltered, UserCF, rebased
 from bayestrust.recommend.votes import Votes, pool
-from bayestrust.recommend.weighted import TrustWeighted
 
 
 @dataclass(frozen=True)

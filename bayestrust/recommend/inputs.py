@@ -7,11 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from bayestrust.core.compiled import kernel
 from bayestrust.core.errors import InputError
-from bayestrust.data.dataset import Dataset
-from bayestrust.data.rows import Rows
-from bayestrust.trust.similarity import per_dataset
+from bayestrust.data.dataset import Dataset, per_dataset
+from bayestrust.data.search import find_entries
 
 # Koren's shrunken means, with the settings that Surprise uses.
 _USER_SHRINKAGE, _ITEM_SHRINKAGE, _SWEEPS = 15, 10, 10
@@ -62,32 +60,6 @@ class Inputs:
         weight = np.full((len(link), self.draws), missing, np.float32)
         weight[link >= 0] = self.weights[link[link >= 0]]
         return weight
-
-
-def find_entries(rows: Rows, row: np.ndarray | int, column: np.ndarray | int) -> np.ndarray:
-    """The entry of each (row, column), or -1."""
-    row, column = (np.array(codes, np.int32, ndmin=1) for codes in np.broadcast_arrays(row, column))
-    if len(row) and not 0 <= row.min() <= row.max() < len(rows.start) - 1:
-        raise InputError(f"user codes run from 0 to {len(rows.start) - 2}")
-    return _find(rows, row, column)
-
-
-@kernel
-def _find(rows: Rows, row: np.ndarray, column: np.ndarray) -> np.ndarray:
-    found = np.empty(len(row), np.int32)
-    for pair in range(len(row)):
-        low, high = rows.start[row[pair]], rows.start[row[pair] + 1]
-        found[pair] = -1
-        while low < high:
-            middle = (low + high) // 2
-            if rows.column[middle] == column[pair]:
-                found[pair] = rows.entry[middle]
-                break
-            if rows.column[middle] < column[pair]:
-                low = middle + 1
-            else:
-                high = middle
-    return found
 
 
 @per_dataset

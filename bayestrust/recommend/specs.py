@@ -4,13 +4,14 @@ from dataclasses import fields
 from os import PathLike
 from typing import Any
 
-from bayestrust.core.errors import InputError, check_choice
+from bayestrust.core.checks import check_choice
+from bayestrust.core.errors import InputError
 from bayestrust.core.specs import read_spec
 from bayestrust.recommend.base import Algorithm
-from bayestrust.recommend.collaborative import DistrustFiltered, UserCF
 from bayestrust.recommend.hybrid import Combinatorial, Composite
-from bayestrust.recommend.propagation import RandomPropagation
-from bayestrust.recommend.weighted import TrustWeighted
+from bayestrust.recommend.random_propagation import RandomPropagation
+from bayestrust.recommend.trust_weighted import TrustWeighted
+from bayestrust.recommend.user_cf import DistrustFiltered, UserCF
 
 _ALGORITHMS: dict[str, Any] = {
     kind.__name__: kind

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayestrust.core.compiled import fast_kernel, kernel
+from bayestrust.core.compiled import fast_kernel
 
 NOBODY = -1
 
@@ -75,33 +75,6 @@ def pool(linked: Votes, similar: Votes) -> Votes:
     votes.mirrored[kept] *= votes.weight[kept].sum(1) / weight.sum(1).clip(1e-30)
     votes.weight[kept] = weight
     return votes.take(np.delete(order, again))
-
-
-@kernel
-def cutoff(values: np.ndarray, limit: int) -> float:
-    """The smallest of the `limit` largest positive values, or 0 if that leaves nobody out.
-
-    Whoever reaches it counts, so that a tie is never broken by id or by row order.
-    """
-    if len(values) <= limit:
-        return 0.0
-    # Quickselect without branches on the values: they come in no order, and many are tied.
-    left, size = values.copy(), len(values)
-    while True:
-        pivot, above, tied = left[size // 2], 0, 0
-        for n in range(size):
-            above += left[n] > pivot
-            tied += left[n] == pivot
-        if above < limit <= above + tied:
-            return max(pivot, 0.0)
-        side, kept = (1.0 if above >= limit else -1.0), 0
-        for n in range(size):
-            value = left[n]
-            left[np.uint64(kept)] = value
-            kept += side * value > side * pivot
-        size, limit = kept, limit if above >= limit else limit - above - tied
-        if size < limit:  # only where values are NaN
-            return 0.0
 
 
 @fast_kernel

@@ -1,5 +1,5 @@
 from .ledger import Ledger as Ledger
+from .market.simulate import Simulation as Simulation
+from .market.simulate import replay as replay
+from .market.simulate import simulate as simulate
 from .ranking import Ranking as Ranking
-from .simulation import Simulation as Simulation
-from .simulation import replay as replay
-from .simulation import simulate as simulate

@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayestrust.core.checks import check_choice, check_prob
 from bayestrust.core.compiled import kernel
 from bayestrust.core.display import Result, Summary
-from bayestrust.core.errors import InputError, LimitError, check_choice, check_prob
+from bayestrust.core.errors import InputError, LimitError
 from bayestrust.core.parallel import blocks
-from bayestrust.core.storage import Saveable
+from bayestrust.core.storage.netcdf import Saveable
 from bayestrust.data import tables
-from bayestrust.reputation import bayes, paper
+from bayestrust.data.roster import Roster
+from bayestrust.reputation import bayes, singh
 from bayestrust.reputation.book import LEVELS, NONE, Book, enter, reading
-from bayestrust.reputation.levels import Thresholds, checked_thresholds, level_of, levels_of
+from bayestrust.reputation.outcomes import Thresholds, checked_thresholds, level_of, levels_of
 from bayestrust.reputation.ranking import Ranking
-from bayestrust.reputation.roster import Roster
 
 RANKED_BY = ("bayes", "model1", "model2", "beta")
 MAX_PAIRS = 5_000_000
@@ -50,7 +51,7 @@ class Ledger(Result, Saveable):
     providers: Roster
     _pairs: list[int]  # client << 32 | provider
     _book: Book
-    _weights: paper.Weights
+    _weights: singh.Weights
     _latest: np.ndarray | None  # the last time in the logs so far, in an array of one
 
     def __init__(
@@ -64,7 +65,7 @@ class Ledger(Result, Saveable):
         self.outcomes, self._pairs, self._latest = 0, [], None
         self.clients, self.providers = Roster("client", []), Roster("provider", [])
         self._book = Book.empty(0, 0)
-        self._weights = paper.Weights.empty(0, self._acquainted(acquaintances))
+        self._weights = singh.Weights.empty(0, self._acquainted(acquaintances))
         self._make_room()
         if log is not None:
             self.extend(log)
@@ -125,7 +126,7 @@ class Ledger(Result, Saveable):
             offered = np.array([self.providers.code(provider) for provider in _listed(among)])
             if not len(offered):
                 raise InputError("among lists no provider")
-        best = offered[scores[offered] >= scores[offered].max() - paper.TIE]
+        best = offered[scores[offered] >= scores[offered].max() - singh.TIE]
         if len(best) > 1:
             best = np.random.default_rng([seed, self.outcomes]).permutation(best)
         return self.providers.labels[best[0]]
@@ -175,7 +176,7 @@ class Ledger(Result, Saveable):
         )
         table.insert(0, "adviser", self.clients.labels)
         for model in range(2):
-            table[f"model{model + 1}"] = paper.weights_of(self._weights, i, clients, model)
+            table[f"model{model + 1}"] = singh.weights_of(self._weights, i, clients, model)
         used = self._book.client != NONE
         counts = np.bincount(self._book.client[used], self._book.tally[used, 1], clients)
         table["outcomes"] = counts.astype(np.int64)
@@ -222,10 +223,10 @@ class Ledger(Result, Saveable):
             return self._posterior(client).score
         book, mine = self._book, self._mine(client)
         if policy == "beta":
-            return paper.pooled_beta(book, book, mine, client)
+            return singh.pooled_beta(book, book, mine, client)
         model = int(policy == "model2")
-        weights = paper.weights_of(self._weights, client, len(self.clients), model)
-        return paper.total_trust(book, book, mine, weights, model)
+        weights = singh.weights_of(self._weights, client, len(self.clients), model)
+        return singh.total_trust(book, book, mine, weights, model)
 
     def _acquainted(self, acquaintances: Iterable[tuple[Any, Any]]) -> np.ndarray:
         if isinstance(acquaintances, pd.DataFrame):
@@ -235,7 +236,7 @@ class Ledger(Result, Saveable):
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise InputError(f"acquaintances are pairs of clients; got {pair!r}")
             codes.append([self.clients.add(client) for client in pair])
-        return paper.acquaintance_keys(*np.array(codes, np.int64).reshape(-1, 2).T)
+        return singh.acquaintance_keys(*np.array(codes, np.int64).reshape(-1, 2).T)
 
     def _times(self, log: pd.DataFrame) -> np.ndarray | None:
         time = tables.times(log, "the log")
@@ -279,7 +280,7 @@ class Ledger(Result, Saveable):
             spare = np.full(providers - len(book.newest), NONE, book.newest.dtype)
             self._book = book._replace(newest=np.append(book.newest, spare))
         if clients > len(weights.adviser):
-            self._weights = _filled(paper.Weights.empty(clients, weights.acquainted), weights)
+            self._weights = _filled(singh.Weights.empty(clients, weights.acquainted), weights)
 
     def _enter(self, pairs: np.ndarray, entries: np.ndarray) -> None:
         before, self.outcomes = self.outcomes, self.outcomes + len(pairs)
@@ -288,13 +289,13 @@ class Ledger(Result, Saveable):
 
 @kernel
 def _enter_all(
-    book: Book, weights: paper.Weights, pairs: np.ndarray, entries: np.ndarray, outcomes: int
+    book: Book, weights: singh.Weights, pairs: np.ndarray, entries: np.ndarray, outcomes: int
 ) -> None:
     for n in range(len(pairs)):
         client, provider, level = entries[n, 0], entries[n, 1], entries[n, 2]
-        paper.learn_weights(weights, book, client, provider, level)
+        singh.learn_weights(weights, book, client, provider, level)
         enter(book, pairs[n], client, provider, level, outcomes + n)
-        paper.refresh_trust(book, pairs[n])
+        singh.refresh_trust(book, pairs[n])
 
 
 def _listed(providers: Iterable[Any]) -> list[Any]:

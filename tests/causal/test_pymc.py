@@ -116,7 +116,7 @@ def test_a_model_names_its_column_and_has_proper_priors():
 
 
 def test_the_gallery_builds_models_that_can_be_compared():
-    from bayestrust.causal import footing
+    from bayestrust.causal.pymc import normalisation
 
     def load(name):
         script = runpy.run_path(GALLERY / f"{name}.py")
@@ -129,7 +129,7 @@ def test_the_gallery_builds_models_that_can_be_compared():
     build, trials = load("logistic_rival")
     logistic = {"logistic": build(trials, ["heat", "drought"], "fire")}
     for rivals in (groups, rates, logistic):
-        assert len(set(footing.common_footing(rivals)[0].values())) == 1
+        assert len(set(normalisation.common_footing(rivals)[0].values())) == 1
     # With no edge, the Poisson evidence has a closed form.
     events, time = periods["events"], periods["duration"]
     exact = special.gammaln(events.sum() + 1) - (events.sum() + 1) * np.log(time.sum() + 1)

@@ -173,6 +173,7 @@ def test_correlations_with_human_judgments():
 def test_one_support_loads_nothing_heavy():
     code = (
         "import sys, bayestrust as bt; bt.causal_support([[6, 2], [4, 4]]);"
-        "print(list({'pymc', 'pandas', 'networkx', 'bayestrust.causal.grid'} & set(sys.modules)))"
+        "print(list({'pymc', 'pandas', 'networkx', 'bayestrust.causal.evidence.grid'}"
+        " & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -5,7 +5,7 @@ import pytest
 
 import bayestrust as bt
 from bayestrust.cli import main
-from bayestrust.data.community import simulate
+from bayestrust.data.simulation.generate import simulate
 
 DATA = simulate(users=80, taste=1.5)
 PERSON, OTHER = DATA.trust.iloc[0, :2]

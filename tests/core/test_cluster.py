@@ -10,7 +10,8 @@ import pytest
 
 import bayestrust as bt
 from bayestrust.cli import main
-from bayestrust.core.parallel import checkpoint, map_tasks
+from bayestrust.core.parallel import map_tasks
+from bayestrust.core.tasks import checkpoint
 
 distributed = pytest.importorskip("distributed")
 

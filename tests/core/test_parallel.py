@@ -6,7 +6,8 @@ import pytest
 
 import bayestrust as bt
 from bayestrust.core import parallel
-from bayestrust.core.parallel import blocks, checkpoint, map_tasks
+from bayestrust.core.parallel import blocks, map_tasks
+from bayestrust.core.tasks import checkpoint
 
 PATIENCE = 30
 

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import bayestrust as bt
-from bayestrust.core import storage
+from bayestrust.core.storage import netcdf
 from bayestrust.data import IdIndex, Rows
 
 FORMAT_1 = Path(__file__).with_name("format1.nc")
@@ -150,7 +150,7 @@ def test_shared_things_are_stored_once_and_stay_shared(tmp_path):
 
 
 def test_large_arrays_are_not_copied(tmp_path, monkeypatch):
-    monkeypatch.setattr(storage, "_BLOCK_BYTES", 1 << 18)
+    monkeypatch.setattr(netcdf, "_BLOCK_BYTES", 1 << 18)
     array = np.arange(4_000_000).astype(np.int16).reshape(2000, 2000)
     value = holding([array, array[:, ::2]])
     value.save(tmp_path / "warm.nc")
@@ -199,11 +199,6 @@ def test_a_users_own_class_is_refused_before_anything_is_written(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_class_may_move_within_its_layer(saved):
-    rewrite_manifest(saved, lambda text: text.replace("bayestrust.data.scale", "bayestrust.data.x"))
-    assert_same_data(bt.load(saved), small_dataset())
-
-
 @pytest.mark.parametrize("tag", ["pathlib.Path", "core.Path", "data.read", "core.InputError"])
 def test_only_our_own_data_types_are_rebuilt(saved, tag):
     rewrite_manifest(saved, lambda text: text.replace('"data.Scale"', json.dumps(tag)))
@@ -219,10 +214,10 @@ def test_other_fields_than_this_versions_are_refused(saved):
 
 def test_newer_foreign_and_absent_files_are_refused(saved, tmp_path):
     with h5py.File(saved, "r+") as file:
-        file["bayestrust"].attrs["format"] = 2
+        file["bayestrust"].attrs["format"] = 99
     xr.Dataset({"x": 1}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
     (tmp_path / "text.nc").write_text("user,item\n")
-    reasons = {"data": "format 2.*upgrade", "other": "not one that", "text": "not a file that"}
+    reasons = {"data": "format 99.*upgrade", "other": "not one that", "text": "not a file that"}
     for name, reason in {**reasons, "absent": "no such file"}.items():
         with pytest.raises(bt.InputError, match=f"{name}.nc: .*{reason}"):
             bt.load(tmp_path / f"{name}.nc")

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import bayestrust as bt
-from bayestrust.data.community import simulate
-from bayestrust.data.truth import chance_above
+from bayestrust.data.simulation.generate import simulate
+from bayestrust.data.simulation.truth import chance_above
 
 
 def noise_signs(data):

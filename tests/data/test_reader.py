@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import bayestrust as bt
 from bayestrust.cli import output
-from bayestrust.data import delimited, read_links, read_table
+from bayestrust.data import read_links, read_table
+from bayestrust.data.io import delimited
 
 CLEAN = "user,item,rating\nann,007,4.5\nbob,7,3\nJosé,NA,1\n"
 ROWS = [["ann", "007", 4.5], ["bob", "7", 3.0], ["José", "NA", 1.0]]

@@ -7,8 +7,8 @@ from scipy.special import logsumexp, ndtr
 import bayestrust as bt
 from bayestrust.data import Links
 from bayestrust.evaluate import rewire
-from bayestrust.evaluate.shift import PRIOR_SD, Intervals, normal_evidence
-from bayestrust.evaluate.sway import Asked, Voices
+from bayestrust.evaluate.networks.shift import PRIOR_SD, Intervals, normal_evidence
+from bayestrust.evaluate.networks.social import Asked, Voices
 
 DATA = bt.datasets.simulate(seed=3, users=150)
 UNDATED = bt.Dataset(DATA.ratings.drop(columns="time"), DATA.trust)

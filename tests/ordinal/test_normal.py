@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from bayestrust.ordinal import Diagnostics, Latent, normal
-from bayestrust.ordinal.conditionals import draw_latent
+from bayestrust.ordinal import Diagnostics, Latent, fastmath
+from bayestrust.ordinal.gibbs.conditionals import draw_latent
+from bayestrust.ordinal.gibbs.state import LatentScores
 from bayestrust.ordinal.intervals import credible_interval, shortest_run
-from bayestrust.ordinal.state import Scores
 
 f32 = np.float32
 
@@ -13,17 +13,17 @@ f32 = np.float32
 def test_the_polynomials_match_scipy():
     x = np.linspace(-12, 5, 400).astype(f32)
     exact = special.ndtr(x.astype(float))
-    np.testing.assert_allclose([normal.cdf(v) for v in x], exact, rtol=3e-5)
+    np.testing.assert_allclose([fastmath.cdf(v) for v in x], exact, rtol=3e-5)
     low = x < 2
-    np.testing.assert_allclose([normal.quantile(f32(p)) for p in exact[low]], x[low], atol=5e-5)
-    np.testing.assert_allclose([normal.exp(v) for v in 6 * x], np.exp(6.0 * x), rtol=2e-5)
-    np.testing.assert_allclose([normal.log(v) for v in np.exp(x)], x, atol=3e-6)
+    np.testing.assert_allclose([fastmath.quantile(f32(p)) for p in exact[low]], x[low], atol=5e-5)
+    np.testing.assert_allclose([fastmath.exp(v) for v in 6 * x], np.exp(6.0 * x), rtol=2e-5)
+    np.testing.assert_allclose([fastmath.log(v) for v in np.exp(x)], x, atol=3e-6)
 
 
 @pytest.mark.parametrize(("level", "mean"), [(0, 0.0), (1, 0.3), (2, -4.0), (1, 5.0), (0, -3.0)])
 def test_latent_scores_are_truncated_normal(level, mean):
     count, edges = 5000, np.array([-np.inf, -0.5, 1.0, np.inf])
-    scores = Scores(
+    scores = LatentScores(
         np.full(count, level, np.uint8), *(np.full(count, value, f32) for value in (mean, 0, 4))
     )
     draw_latent(scores, edges[1:3].copy(), np.random.default_rng(0))
@@ -37,7 +37,7 @@ def random_latent(rng):
     parts = rng.normal(0, 1, (20, 30)), rng.uniform(0.5, 1.5, (20, 30)), cutpoints
     latent = Latent(*(part.astype(f32) for part in parts))
     edges = np.vstack([np.full(30, -np.inf), latent.cutpoints, np.full(30, np.inf)])
-    return latent, (edges[:, None] - latent.mean) * latent.sharpness
+    return latent, (edges[:, None] - latent.mean) * latent.inverse_sd
 
 
 def test_forecast_matches_the_plain_formula():

@@ -26,14 +26,14 @@ def test_the_sampler_agrees_with_pymc():
     user, item = np.arange(15), np.arange(15) % 13
     of_user, of_item = drawn["user_value"][:, :, user], drawn["item_value"][:, :, item]
     mean = of_user[:, 0] + of_item[:, 0] + (of_user * of_item)[:, 1:].sum(axis=1)
-    sharpness = np.sqrt(drawn["user_precision"][:, user] * drawn["item_precision"][:, item])
+    inverse_sd = np.sqrt(drawn["user_precision"][:, user] * drawn["item_precision"][:, item])
     theirs = np.vstack(
-        [(mean - drawn["cutpoints"][:, :1]).T, np.diff(drawn["cutpoints"]).T, sharpness.T]
+        [(mean - drawn["cutpoints"][:, :1]).T, np.diff(drawn["cutpoints"]).T, inverse_sd.T]
     )
 
     latent = model.sample(Sampling(draws=1000, thin=5)).latent(user, item)
     gap = np.diff(latent.cutpoints, axis=0)
-    ours = np.vstack([latent.mean - latent.cutpoints[0], gap, latent.sharpness])
+    ours = np.vstack([latent.mean - latent.cutpoints[0], gap, latent.inverse_sd])
     assert np.abs((ours.mean(axis=1) - theirs.mean(axis=1)) / ours.std(axis=1)).max() < 0.25
     np.testing.assert_allclose(theirs.std(axis=1), ours.std(axis=1), rtol=0.2)
 
@@ -45,7 +45,7 @@ def test_stored_draws_give_the_latent_scores_of_the_model():
     (p, user_noise), (q, item_noise) = draws.users.read(user), draws.items.read(item)
     latent = draws.latent(user, item)
     np.testing.assert_allclose(latent.mean, p[0] + q[0] + (p * q)[1:].sum(axis=0), atol=1e-5)
-    np.testing.assert_allclose(latent.sharpness, np.exp(user_noise + item_noise), rtol=1e-4)
+    np.testing.assert_allclose(latent.inverse_sd, np.exp(user_noise + item_noise), rtol=1e-4)
 
 
 def test_features_separate_two_audiences_without_seeing_a_rating():
@@ -53,7 +53,7 @@ def test_features_separate_two_audiences_without_seeing_a_rating():
     user = np.arange(200).repeat(10)
     item = np.concatenate([rng.choice(30, 10, replace=False) + 30 * (u % 2) for u in range(200)])
     model = RatingModel.of_codes(user, item, user % 3, (200, 60, 3), Priors(features=4))
-    leading = model.seen.user_features[1, :-1]
+    leading = model.observed.user_features[1, :-1]
     assert abs(np.corrcoef(leading, np.arange(200) % 2)[0, 1]) > 0.95
 
 

@@ -10,8 +10,8 @@ from scipy.optimize import approx_fprime
 import bayestrust as bt
 from bayestrust.evaluate import inject, score_ratings, split, summarise
 from bayestrust.ordinal import Priors
-from bayestrust.posterior import rehearsal
-from bayestrust.posterior.screening import surges, vouched_for
+from bayestrust.posterior.shilling import surges, vouched_for
+from bayestrust.posterior.signals import cross_fitting
 
 
 def unrated_pairs(data, count=4000):
@@ -119,10 +119,10 @@ def test_an_algorithms_interval_follows_the_amount_and_agreement_of_its_evidence
 
 def test_the_calibrations_gradient_is_that_of_its_score():
     data = bt.datasets.simulate(seed=0, users=100)
-    fold = rehearsal.rehearse(np.arange(0, len(data), 5), data, None, Priors(rank=0), 0)
+    fold = cross_fitting.rehearse(np.arange(0, len(data), 5), data, None, Priors(rank=0), 0)
     logs = np.r_[np.log([1.5, 1, 0.5, 0.3] * 3), 0.1]
-    numerical = approx_fprime(logs, lambda at: rehearsal._log_scores(fold, at)[0].sum(), 1e-3)
-    found = rehearsal._log_scores(fold, logs)[1].sum(axis=1)
+    numerical = approx_fprime(logs, lambda at: cross_fitting._log_scores(fold, at)[0].sum(), 1e-3)
+    found = cross_fitting._log_scores(fold, logs)[1].sum(axis=1)
     np.testing.assert_allclose(found, numerical, rtol=0.03, atol=0.5)
 
 

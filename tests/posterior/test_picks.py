@@ -4,7 +4,7 @@ import pytest
 from scipy.special import ndtri
 
 import bayestrust as bt
-from bayestrust.posterior.picks import PickModel
+from bayestrust.posterior.ranking.ranker import Ranker
 
 USERS, ITEMS, CLUBS = 900, 300, 10
 
@@ -30,7 +30,7 @@ def clubs(real_links=True):
 @pytest.fixture(scope="module")
 def world():
     data = clubs()
-    return data, PickModel.fit(data, seed=0)
+    return data, Ranker.fit(data, seed=0)
 
 
 @pytest.mark.parametrize("users", [np.arange(100), np.arange(100, 200)], ids=["links", "ratings"])
@@ -47,7 +47,7 @@ def test_chances_match_the_planted_ones(world, users):
 
 def test_links_that_say_nothing_are_learned_to_say_nothing():
     data = clubs(real_links=False)
-    top = PickModel.fit(data).top(data, data.users.codes(np.arange(100)), ITEMS)
+    top = Ranker.fit(data).top(data, data.users.codes(np.arange(100)), ITEMS)
     assert np.median(top.chance[:, 0]) < 2.5 / ITEMS
 
 
@@ -55,7 +55,7 @@ def test_intervals_cover_known_chances():
     rng = np.random.default_rng(1)
     truth = rng.dirichlet(np.full(600, 1.0))
     data = bt.Dataset(picked(np.tile(truth, (2500, 1)), 4, rng))
-    model = PickModel.fit(data)
+    model = Ranker.fit(data)
     for user in -1, 0:
         item, chance, log_sd = (column[0] for column in model.top(data, [user], 300))
         error = np.log(truth[data.items.labels[item]] / chance) + log_sd**2 / 2
@@ -97,7 +97,7 @@ def test_a_newcomer_gets_a_personal_list_without_a_refit(world):
 
 def test_the_seed_fixes_the_model_on_any_number_of_cores(world):
     data, model = world
-    again = PickModel.fit(data.select(np.arange(len(data))), seed=0, n_jobs=1)
+    again = Ranker.fit(data.select(np.arange(len(data))), seed=0, n_jobs=1)
     np.testing.assert_array_equal(again.top(data, [0, 850], 9), model.top(data, [0, 850], 9))
 
 
@@ -105,5 +105,5 @@ def test_the_seed_fixes_the_model_on_any_number_of_cores(world):
 def test_tiny_data_follows_the_one_link(seed):
     ratings = pd.DataFrame({"user": list("bcd"), "item": list("xxy"), "rating": [5, 4, 5]})
     data = bt.Dataset(ratings, pd.DataFrame({"source": ["a"], "target": ["d"]}))
-    top = PickModel.fit(data, seed).top(data, data.users.codes(["a", "?", "b"]), 5)
+    top = Ranker.fit(data, seed).top(data, data.users.codes(["a", "?", "b"]), 5)
     assert top.item.tolist() == [[1, 0], [0, 1], [1, -1]] and (top.log_sd > 0.9).all()

@@ -7,8 +7,8 @@ from pandas.testing import assert_frame_equal
 
 import bayestrust as bt
 from bayestrust.ordinal import RatingModel, Sampling
-from bayestrust.ordinal.absorb import News, absorb
-from bayestrust.ordinal.update import redraw, with_room
+from bayestrust.ordinal.online.ensemble_filter import RatingChanges, filter_changes
+from bayestrust.ordinal.online.resample import resample_entities, select_entities
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayestrust.ConvergenceWarning")
 
@@ -39,7 +39,9 @@ def many_draws():
 
 
 def copied(draws):
-    return with_room(draws, *(np.arange(len(side.effect)) for side in (draws.users, draws.items)))
+    return select_entities(
+        draws, *(np.arange(len(side.bias)) for side in (draws.users, draws.items))
+    )
 
 
 def centred(draws, user, items):
@@ -68,13 +70,13 @@ def test_the_filter_agrees_with_reweighting_the_draws_and_can_be_undone(many_dra
     weights = np.exp(draws.latent(user, item).log_likelihood([level]))[0].astype(float)
     mean = np.average(before, axis=1, weights=weights)
     spread = np.sqrt(np.average((before - mean[:, None]) ** 2, axis=1, weights=weights))
-    news = News(user, item, np.array([level]), np.array([1]))
-    absorb(moved, news, (data.user, data.item))
+    news = RatingChanges(user, item, np.array([level]), np.array([1]))
+    filter_changes(moved, news, (data.user, data.item))
     after, shift = centred(moved, user[0], items), abs(mean[0] - before[0].mean())
     np.testing.assert_allclose(after.mean(axis=1), mean, atol=0.03 + 0.2 * shift)
     np.testing.assert_allclose(after.std(axis=1), spread, rtol=0.12)
     assert shift > 0.1
-    absorb(
+    filter_changes(
         moved, news._replace(sign=np.array([-1])), (np.r_[data.user, user], np.r_[data.item, item])
     )
     undone = centred(moved, user[0], items)
@@ -87,20 +89,20 @@ def test_redrawing_from_the_same_ratings_leaves_the_posterior_as_it_was(many_dra
     data, draws = many_draws
     draws = draws.thinned(500)
     again = copied(draws)
-    redraw(
+    resample_entities(
         again, side, np.arange(30), (data.user, data.item), data.level, 3, np.random.default_rng(0)
     )
     old, new = (d.latent(data.user, data.item) for d in (draws, again))
     assert np.abs(old.mean - new.mean).mean() > 0.1
     assert np.abs(old.mean.mean(axis=1) - new.mean.mean(axis=1)).mean() < 0.03
     assert new.mean.std(axis=1).mean() == pytest.approx(old.mean.std(axis=1).mean(), rel=0.03)
-    assert new.sharpness.mean() == pytest.approx(old.sharpness.mean(), rel=0.03)
+    assert new.inverse_sd.mean() == pytest.approx(old.inverse_sd.mean(), rel=0.03)
 
 
 def test_a_value_beyond_the_stored_range_is_kept(many_draws):
     users = copied(many_draws[1]).users
-    others, (value, sharpness) = users.read(np.arange(1, 9))[0], users.read(np.array([0]))
-    users.write(np.array([0]), value + 6, sharpness)
+    others, (value, inverse_sd) = users.read(np.arange(1, 9))[0], users.read(np.array([0]))
+    users.write(np.array([0]), value + 6, inverse_sd)
     np.testing.assert_allclose(users.read(np.array([0]))[0], value + 6, atol=0.04)
     np.testing.assert_allclose(users.read(np.arange(1, 9))[0], others, atol=0.04)
 

@@ -9,8 +9,8 @@ import pytest
 
 import bayestrust as bt
 from bayestrust import recommend as rec
-from bayestrust.posterior.walk import RandomWalk
-from bayestrust.recommend import base, reach
+from bayestrust.posterior.random_walk import RandomWalk
+from bayestrust.recommend import base, neighbourhood
 
 ALGORITHMS = [
     rec.UserCF(),
@@ -207,7 +207,7 @@ def test_a_pair_gets_the_same_estimate_in_any_batch(algorithm, monkeypatch):
     inputs = drawn_inputs(5)
     user, item = all_pairs(inputs.data)
     whole = np.array(algorithm.estimate(inputs, user, item))
-    monkeypatch.setattr(reach, "_EDGES_AT_ONCE", 20)
+    monkeypatch.setattr(neighbourhood, "_EDGES_AT_ONCE", 20)
     monkeypatch.setattr(base, "_CELLS", 400)
     some = np.random.default_rng(0).integers(len(user), size=90)
     np.testing.assert_allclose(

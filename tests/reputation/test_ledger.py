@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bayestrust as bt
-from bayestrust.reputation import Ledger, ledger, paper
+from bayestrust.reputation import Ledger, ledger, singh
 
 LEVELS = np.array(["VL", "L", "M", "H"])
 
@@ -112,7 +112,7 @@ def test_memory_follows_the_pairs():
 
 
 def test_weights_are_bounded_and_acquaintances_outlast_them():
-    clients = np.arange(3 * paper.SLOTS)
+    clients = np.arange(3 * singh.SLOTS)
     log = pd.DataFrame({"client": clients[::-1], "provider": "x", "level": "H"})
     weights = Ledger(log, acquaintances=[(0, 300)]).advisers(0).set_index("adviser")["model2"]
     assert weights[300] == 1

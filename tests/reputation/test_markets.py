@@ -5,7 +5,7 @@ import pytest
 import bayestrust as bt
 from bayestrust.core.specs import spec_names
 from bayestrust.reputation import Ledger, replay, simulate
-from bayestrust.reputation.market import Market
+from bayestrust.reputation.market.spec import Market
 
 # P(error < 1/2) under Beta(1, 6), Beta(3, 4), the uniform and Beta(6, 1).
 CHANCES = [63 / 64] * 2 + [42 / 64] * 3 + [1 / 2] * 2 + [1 / 64] * 3

@@ -4,15 +4,16 @@ import pytest
 
 import bayestrust as bt
 from analyses.benchmarks.planted import planted_pairs, shuffled
-from bayestrust.data.community import simulate
-from bayestrust.trust import discover_trust, discovery
+from bayestrust.data.simulation.generate import simulate
+from bayestrust.trust import discover_trust
+from bayestrust.trust.inference import discover
 
 METHODS = ["support", "opinions"]
 
 
 @pytest.fixture(autouse=True)
 def few_decoys(monkeypatch):
-    monkeypatch.setattr(discovery, "_DECOY_MEETINGS", 10_000_000)
+    monkeypatch.setattr(discover, "_DECOY_MEETINGS", 10_000_000)
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,7 @@ def planted():
 
 def test_q_values_by_hand():
     # Thresholds 9, 5 and 1 keep 2, 3 and 4 scores, against 0, 1 and 5 of four decoys' scores.
-    found = discovery.q_values(np.array([5.0, 9, 1, 9]), np.array([6.0, 1, 2, 3, 4]), decoys=4)
+    found = discover.q_values(np.array([5.0, 9, 1, 9]), np.array([6.0, 1, 2, 3, 4]), decoys=4)
     assert found.tolist() == pytest.approx([3 / 12, 2 / 8, 7 / 16, 2 / 8])
 
 
@@ -63,7 +64,7 @@ def test_each_user_keeps_only_the_best_neighbours(tmp_path):
 def test_blocks_and_workers_do_not_change_the_links(monkeypatch):
     data = simulate(users=100, taste=2)
     whole = discover_trust(data, n_jobs=1).links
-    monkeypatch.setattr(discovery, "_BLOCK_MEETINGS", 50_000)
+    monkeypatch.setattr(discover, "_BLOCK_MEETINGS", 50_000)
     pd.testing.assert_frame_equal(discover_trust(data, n_jobs=2).links, whole)
     assert len(whole) > 10
 
@@ -77,6 +78,6 @@ def test_users_with_two_ratings_each_are_never_compared():
 
 
 def test_too_much_work_is_refused(monkeypatch):
-    monkeypatch.setattr(discovery, "MAX_MEETINGS", 1000)
+    monkeypatch.setattr(discover, "MAX_MEETINGS", 1000)
     with pytest.raises(bt.LimitError, match="raise min_common"):
         discover_trust(simulate())

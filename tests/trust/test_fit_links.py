@@ -6,10 +6,9 @@ from scipy.special import expit, ndtr
 
 import bayestrust as bt
 from bayestrust.data import Links
-from bayestrust.trust import signed_features
-from bayestrust.trust.signed_bases import Network
-from bayestrust.trust.signed_features import Surroundings
-from bayestrust.trust.signed_model import cross_fitted
+from bayestrust.trust.signed.features import Surroundings
+from bayestrust.trust.signed.mlp import Network
+from bayestrust.trust.signed.model import cross_fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayestrust.ConvergenceWarning")
 QUICK = {"draws": 30, "thin": 1}

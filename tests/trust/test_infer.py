@@ -5,7 +5,7 @@ from scipy.special import logsumexp
 
 import bayestrust as bt
 from analyses.benchmarks.planted import SKEWED, judge, planted_pairs
-from bayestrust.data.community import simulate
+from bayestrust.data.simulation.generate import simulate
 
 DENSE = {"users": 400, "items": 400, "ratings": 70_000, "links": 350, "taste": 0}
 

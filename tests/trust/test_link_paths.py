@@ -4,9 +4,9 @@ import pytest
 
 import bayestrust as bt
 from analyses.benchmarks.planted import planted_pairs
-from bayestrust.data.community import simulate
-from bayestrust.trust import link_paths
-from bayestrust.trust.spread import Query
+from bayestrust.data.simulation.generate import simulate
+from bayestrust.trust.inference import indirect
+from bayestrust.trust.propagation.driver import Query
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_blocks_and_workers_do_not_change_the_answer(monkeypatch):
     data = simulate(users=40, links=100)
     inferred = bt.infer_trust(data)
     whole = inferred.propagate(draws=64, n_jobs=1)
-    monkeypatch.setattr(link_paths, "_BLOCK_VALUES", 2000)
+    monkeypatch.setattr(indirect, "_BLOCK_VALUES", 2000)
     pd.testing.assert_frame_equal(inferred.propagate(draws=64, n_jobs=2).table, whole.table)
     assert len(data.with_trust(whole).links) == len(whole.table) > 100
 
@@ -77,7 +77,7 @@ def test_intervals_cover_what_the_true_links_propagate_to():
 def test_the_links_left_undrawn_could_not_matter(rule):
     links = simulate(users=60, links=400).links
     for source, target in np.random.default_rng(0).integers(0, 60, (8, 2, 2)):
-        usable = link_paths.usable_links(links, Query.pairs(source, target), depth=3)
+        usable = indirect.usable_links(links, Query.pairs(source, target), depth=3)
         pairs = pd.DataFrame(
             {"source": links.users.labels[source], "target": links.users.labels[target]}
         )

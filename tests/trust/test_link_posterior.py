@@ -6,10 +6,10 @@ import pytest
 from scipy.special import logsumexp
 
 import bayestrust as bt
-from bayestrust.trust import link_evidence
-from bayestrust.trust.link_evidence import WEIGHT
-from bayestrust.trust.link_posterior import link_posterior
-from bayestrust.trust.link_prior import LinkPrior
+from bayestrust.trust.inference import likelihood
+from bayestrust.trust.inference.likelihood import WEIGHT
+from bayestrust.trust.inference.posterior import link_posterior
+from bayestrust.trust.inference.prior import LinkPrior
 
 
 def random_case(seed, users=30, items=400):
@@ -40,7 +40,7 @@ def plain_posterior(data, liking, posterior, freshness):
 
 @pytest.mark.parametrize(("ordered", "fading"), [(False, False), (True, False), (False, True)])
 def test_posteriors_match_the_formula(ordered, fading, monkeypatch):
-    monkeypatch.setattr(link_evidence, "_BLOCK_RATINGS", 500)
+    monkeypatch.setattr(likelihood, "_BLOCK_RATINGS", 500)
     data, liking = random_case(ordered + 2 * fading)
     freshness = np.exp2(data.time - 4).astype(np.float32) if fading else None
     prior = LinkPrior(link_posterior(data, liking).prior.parameters, ordered)

@@ -6,8 +6,9 @@ import pytest
 from scipy import stats
 
 import bayestrust as bt
-from bayestrust.trust import Opinion, rating_opinions, similarity_trust
-from bayestrust.trust.opinions import SHAPES
+from bayestrust.trust import Opinion, rating_opinions
+from bayestrust.trust.opinions import from_ratings
+from bayestrust.trust.opinions.opinion import SHAPES
 
 
 def parts(opinion):
@@ -83,7 +84,7 @@ def test_direct_opinions_match_a_plain_computation(ratings):
     matrix, data = ratings
     found = {
         name: rating_opinions(data, min_common=7, uncertainty=name).links
-        for name in similarity_trust.UNCERTAINTIES
+        for name in from_ratings.UNCERTAINTIES
     }
     shared = matrix.notna().astype(int) @ matrix.notna().T
     assert len(found["count"]) == (shared.to_numpy()[~np.eye(9, dtype=bool)] >= 7).sum() > 20
@@ -137,6 +138,6 @@ def test_opinions_serve_as_a_graph_and_survive_saving(ratings, tmp_path):
 
 
 def test_too_many_opinions_are_refused(ratings, monkeypatch):
-    monkeypatch.setattr(similarity_trust, "MAX_DIRECT_OPINIONS", 10)
+    monkeypatch.setattr(from_ratings, "MAX_DIRECT_OPINIONS", 10)
     with pytest.raises(bt.LimitError, match=r"about 72 pairs.*min_common"):
         rating_opinions(ratings[1], min_common=2)

@@ -7,8 +7,10 @@ import pytest
 
 import bayestrust as bt
 from bayestrust.data import Links
-from bayestrust.trust import propagate, propagation, spread, trust_paths, update_trust
-from bayestrust.trust.spread import Query, Settings
+from bayestrust.trust import propagate, trust_paths, update_trust
+from bayestrust.trust.propagation import driver
+from bayestrust.trust.propagation import propagate as propagation
+from bayestrust.trust.propagation.driver import Query, Settings
 
 GAO_RULES = ["gao", "average", "discounted"]
 
@@ -140,7 +142,7 @@ def test_moletrust_gives_the_value_on_trustlet():
     assert propagate(links, "a", "e", rule="mole").table.weight[0] == pytest.approx(0.767, abs=5e-4)
 
 
-@pytest.mark.parametrize("rule", spread.RULES)
+@pytest.mark.parametrize("rule", driver.RULES)
 def test_distrust_ends_a_path_and_a_neutral_link_still_wins(rule):
     links = table(
         ("a", "c", -1), ("c", "friend", 1), ("c", "enemy", -1),
@@ -188,7 +190,7 @@ def test_row_order_spelling_workers_and_isolated_people_change_nothing():
 def test_a_neighbourhood_larger_than_the_buffers_gives_the_same_answer(monkeypatch):
     graph = random_graph(1, people=40, density=0.15)
     expected = opinions(propagate(graph, depth=4))
-    monkeypatch.setattr(spread, "_BUFFER", 1)
+    monkeypatch.setattr(driver, "_BUFFER", 1)
     assert opinions(propagate(graph, depth=4)) == pytest.approx(expected)
     assert opinions(propagate(graph, all_pairs(graph), depth=4)) == pytest.approx(expected)
 
@@ -199,9 +201,9 @@ def test_each_draw_is_propagated_as_its_own_graph(rule, draws):
     weights = rng.uniform(-0.4, 1, (len(links), draws))
     weights[rng.random(weights.shape) < 0.3] = np.nan
     settings, people = Settings.checked(3, rule, 0.2, 0.05), np.arange(len(links.users))
-    found = spread.spread(links, weights, Query.everyone(people), settings)
+    found = driver.spread(links, weights, Query.everyone(people), settings)
     pairs = list(zip(found.source, found.target, strict=True))
-    joined = spread.trusted_path(links, weights, found.source, found.target, settings)
+    joined = driver.trusted_path(links, weights, found.source, found.target, settings)
     for draw in range(draws):
         drawn = table(*zip(links.source, links.target, weights[:, draw], strict=True)).dropna()
         held = {p: w for p, w in zip(pairs, found.weight[:, draw], strict=True) if w == w}

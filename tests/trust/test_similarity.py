@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 import bayestrust as bt
-from bayestrust.trust.similarity import item_similarities, pair_similarities, user_similarities
+from bayestrust.data.similarity import item_similarities, pair_similarities, user_similarities
 
 
 def ratings_and_matrix():

@@ -1,0 +1,1 @@
+"""The marginal likelihood of one variable given its parents."""

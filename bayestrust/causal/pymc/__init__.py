@@ -1,0 +1,1 @@
+"""Graphs as PyMC models, and the marginal likelihood of any PyMC model."""

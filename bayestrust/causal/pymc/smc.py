@@ -1,0 +1,64 @@
+"""The evidence of a PyMC model, by sequential Monte Carlo."""
+
+from __future__ import annotations
+
+import logging
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayestrust.causal.evidence.noisy_or import Evidence
+from bayestrust.core.checks import check_count
+from bayestrust.core.errors import InputError
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+def check_smc(particles: int, chains: int) -> None:
+    # With few particles every chain is off the same way, and their spread does not show it.
+    check_count(particles, "particles", 500)
+    check_count(chains, "chains")
+
+
+def smc_evidence(
+    name: Any, model: pm.Model, particles: int, chains: int, rng: np.random.Generator
+) -> Evidence:
+    """The log of the chains' mean evidence. One chain has no spread, so its error is NaN."""
+    import pymc as pm
+    from scipy.special import stdtrit
+
+    if not model.free_RVs:
+        return Evidence(float(model.compile_logp()({})), 0.0, "exact")
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        trace = pm.sample_smc(
+            particles,
+            model=model,
+            chains=chains,
+            cores=1,
+            random_seed=rng,
+            progressbar=False,
+            compute_convergence_checks=False,
+            return_inferencedata=False,
+        )
+    except NotImplementedError as error:
+        raise InputError(
+            f"model {name!r} needs proper priors to have an evidence: {error}"
+        ) from error
+    finally:
+        logger.setLevel(level)
+    # One value per stage, NaN but for the last; a single chain comes without the outer list.
+    stages = trace.report.log_marginal_likelihood
+    values = np.array([chain[-1] for chain in (stages if chains > 1 else [stages])], float)
+    if not np.isfinite(values).all():
+        raise InputError(f"model {name!r} gives the data no finite likelihood under its prior")
+    mean = float(np.logaddexp.reduce(values) - math.log(chains))
+    if chains == 1:
+        return Evidence(mean, math.nan, "SMC")
+    # Widened by Student's t, so that two errors cover 95% even when there are few chains.
+    widening = stdtrit(chains - 1, 0.975) / 1.96
+    return Evidence(mean, float(widening * values.std(ddof=1) / math.sqrt(chains)), "SMC")

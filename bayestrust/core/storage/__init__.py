@@ -1,0 +1,1 @@
+"""Saved files: their layout on disk, their schema and their upgrades."""

@@ -1,0 +1,3 @@
+"""The package's version. The build reads it from here."""
+
+__version__ = "0.2.0.dev0"

@@ -1,0 +1,173 @@
+"""Similarities between users and between items, computed only for those that are asked about.
+
+Every measure is a function of six sums over the ratings that two rows have in common.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayestrust.core.compiled import inline_kernel, kernel
+from bayestrust.data.dataset import Dataset, per_dataset
+from bayestrust.data.sparse import Rows
+
+PEARSON, MSD, _DAMPED_COSINE = 0, 1, 2
+N_SUMS = 6
+# The order of a sum moves its last digits. Rounding keeps equal similarities tied, and 0 at 0.
+_GRAIN = 2.0**30
+
+
+class Similarities(NamedTuple):
+    """One row per pair of codes, grouped by `first` in the order asked."""
+
+    first: np.ndarray
+    second: np.ndarray
+    value: np.ndarray
+    common: np.ndarray
+
+
+def pair_similarities(data: Dataset, first: np.ndarray, second: np.ndarray) -> Similarities:
+    """Pearson's correlation of the given pairs of users over their common items; 0 if undefined."""
+    first, second = np.asarray(first, np.int32), np.asarray(second, np.int32)
+    return Similarities(first, second, *_compare_pairs(data.by_user, first, second))
+
+
+def user_similarities(data: Dataset, users: np.ndarray, min_common: int = 2) -> Similarities:
+    """Pearson's correlation of each of `users` with everyone who shares `min_common` items.
+
+    The result can hold a row for each of `users` times each other user: ask in blocks.
+    """
+    return compare_with_all(data.by_user, data.by_item, users, PEARSON, min_common)
+
+
+def item_similarities(data: Dataset, items: np.ndarray, min_common: int = 1) -> Similarities:
+    """TrustWalker's similarity of each of `items` to every item that shares `min_common` raters.
+
+    It is the correlation of user-centred ratings times 1 / (1 + exp(-n / 2)) for n common raters.
+    """
+    return compare_with_all(*_user_centred(data), items, _DAMPED_COSINE, min_common)
+
+
+@per_dataset
+def _user_centred(data: Dataset) -> tuple[Rows, Rows]:
+    mean = np.bincount(data.user, data.rating) / np.bincount(data.user).clip(1)
+    centred = (data.rating - mean[data.user]).round(12)
+    by_item, by_user = data.by_item, data.by_user
+    return (
+        by_item._replace(value=centred[by_item.entry]),
+        by_user._replace(value=centred[by_user.entry]),
+    )
+
+
+def compare_with_all(
+    rows: Rows, columns: Rows, asked: np.ndarray, measure: int, min_common: int
+) -> Similarities:
+    """Each asked row against every other that it meets. `columns` is `rows` transposed."""
+    sums = np.zeros((len(rows.start) - 1, N_SUMS))
+    asked = np.asarray(asked, np.int32)
+    return Similarities(*_compare_all(rows, columns, asked, measure, min_common, sums))
+
+
+@inline_kernel
+def _add(sums: np.ndarray, other: int, x: float, y: float) -> None:
+    sums[other, 0] += 1
+    sums[other, 1] += x
+    sums[other, 2] += y
+    sums[other, 3] += x * x
+    sums[other, 4] += y * y
+    sums[other, 5] += x * y
+
+
+@inline_kernel
+def similarity(sums: np.ndarray, other: int, measure: int) -> float:
+    """The measure, from the sums over the common ratings; 0 where it is undefined."""
+    n, x, y = sums[other, 0], sums[other, 1], sums[other, 2]
+    xx, yy, xy = sums[other, 3], sums[other, 4], sums[other, 5]
+    value = 0.0
+    if measure == PEARSON:
+        scatter_x, scatter_y = n * xx - x * x, n * yy - y * y
+        if scatter_x > 1e-12 * n * xx and scatter_y > 1e-12 * n * yy:
+            value = (n * xy - x * y) / np.sqrt(scatter_x * scatter_y)
+    elif measure == MSD:
+        if n > 0:
+            value = n / (n + xx + yy - 2 * xy)
+    elif xx * yy > 0:
+        value = xy / np.sqrt(xx * yy) / (1 + np.exp(-n / 2))
+    return np.rint(value * _GRAIN) / _GRAIN
+
+
+@kernel
+def overlap_with_all(
+    rows: Rows, columns: Rows, row: int, sums: np.ndarray, touched: np.ndarray
+) -> int:
+    """Add up `row` against every row that it meets; list those in `touched` and count them."""
+    count = 0
+    for at in range(rows.start[row], rows.start[row + 1]):
+        column, x = rows.column[at], rows.value[at]
+        for met in range(columns.start[column], columns.start[column + 1]):
+            other = columns.column[met]
+            touched[count] = other
+            count += sums[other, 0] == 0
+            _add(sums, other, x, columns.value[met])
+    return count
+
+
+@kernel
+def overlap_with_one(rows: Rows, row: int, other: int, sums: np.ndarray, slot: int) -> None:
+    """Add up two rows over their common columns, into `sums[slot]`."""
+    at, met = rows.start[row], rows.start[other]
+    while at < rows.start[row + 1] and met < rows.start[other + 1]:
+        mine, theirs = rows.column[at], rows.column[met]
+        if mine == theirs:
+            _add(sums, slot, rows.value[at], rows.value[met])
+        at += mine <= theirs
+        met += theirs <= mine
+
+
+@inline_kernel
+def clear(sums: np.ndarray, other: int) -> None:
+    for which in range(N_SUMS):
+        sums[other, which] = 0
+
+
+@kernel
+def _compare_pairs(
+    rows: Rows, first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    value, common = np.empty(len(first)), np.empty(len(first), np.int32)
+    sums = np.empty((1, N_SUMS))
+    for pair in range(len(first)):
+        clear(sums, 0)
+        overlap_with_one(rows, first[pair], second[pair], sums, 0)
+        value[pair], common[pair] = similarity(sums, 0, PEARSON), sums[0, 0]
+    return value, common
+
+
+@kernel
+def _compare_all(
+    rows: Rows, columns: Rows, asked: np.ndarray, measure: int, min_common: int, sums: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    room = 0
+    for row in asked:
+        room += min(len(sums), meetings(rows, columns, row))
+    first, second = np.empty(room, np.int32), np.empty(room, np.int32)
+    value, common = np.empty(room), np.empty(room, np.int32)
+    touched = np.empty(len(sums) + 1, np.int32)
+    size = 0
+    for row in asked:
+        for other in touched[: overlap_with_all(rows, columns, row, sums, touched)]:
+            if other != row and sums[other, 0] >= min_common:
+                first[size], second[size] = row, other
+                value[size], common[size] = similarity(sums, other, measure), sums[other, 0]
+                size += 1
+            clear(sums, other)
+    return first[:size], second[:size], value[:size], common[:size]
+
+
+@inline_kernel
+def meetings(rows: Rows, columns: Rows, row: int) -> int:
+    """The number of steps that `overlap_with_all` takes for `row`."""
+    total = 0
+    for at in range(rows.start[row], rows.start[row + 1]):
+        total += columns.start[rows.column[at] + 1] - columns.start[rows.column[at]]
+    return total

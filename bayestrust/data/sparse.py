@@ -1,0 +1,54 @@
+"""Sparse rows: ratings grouped by user or item, and links by source or target."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+
+class Rows(NamedTuple):
+    """Compressed sparse rows that kernels can take whole. Zeros are kept.
+
+    Row `r` spans `start[r]:start[r + 1]`, sorted by `column`. `entry` is each element's
+    position in the table that it came from, so per-rating and per-link arrays need one order.
+    """
+
+    start: np.ndarray  # int64
+    column: np.ndarray  # int32
+    entry: np.ndarray  # int32
+    value: np.ndarray  # float64
+
+
+def group_rows(
+    row: np.ndarray, column: np.ndarray, value: np.ndarray, shape: tuple[int, int]
+) -> Rows:
+    """Group distinct (row, column) pairs by row."""
+    entries = np.arange(len(row), dtype=np.int32)
+    matrix = sparse.coo_array((entries, (row, column)), shape=shape).tocsr()
+    return Rows(
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int32, copy=False),
+        matrix.data,
+        np.asarray(value, dtype=float)[matrix.data],
+    )
+
+
+def pair_keys(first: Any, second: Any) -> Any:
+    """One int64 for each pair of codes, which sorts by `first` and then by `second`.
+
+    `second` must not be negative.
+
+    >>> [codes.tolist() for codes in split_keys(pair_keys(np.array([3, 0]), np.array([1, 7])))]
+    [[3, 0], [1, 7]]
+    """
+    return np.int64(first) << 32 | second
+
+
+def split_keys(keys: Any) -> tuple[Any, Any]:
+    """The inverse of `pair_keys`."""
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def unordered_pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Keys that are equal for a pair and its reverse."""
+    return pair_keys(np.minimum(first, second), np.maximum(first, second))

@@ -1,0 +1,1 @@
+"""Shilling attacks: fake profiles, and how far they move a model."""

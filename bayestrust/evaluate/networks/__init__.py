@@ -1,0 +1,1 @@
+"""Rival social graphs as hypotheses about the same ratings."""

@@ -1,0 +1,101 @@
+"""The conditional of the cutpoints.
+
+Given the latent scores, a cutpoint is pinned between its two nearest ones and barely moves. So
+each score is held at its relative position within its level instead, and moves with the cutpoints.
+The ratings then enter only through a tridiagonal quadratic form and the count of each level.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from bayestrust.core.compiled import fast_kernel
+from bayestrust.ordinal.gibbs.state import LatentScores
+
+_COUNT, _LOW_LOW, _LOW_HIGH, _HIGH_HIGH, _LOW_GRADIENT, _HIGH_GRADIENT = range(6)
+
+
+@fast_kernel
+def _level_sums(scores: LatentScores, cutpoints: np.ndarray) -> np.ndarray:
+    """How each level's squared residuals depend on moves of its low and its high cutpoint."""
+    top = len(cutpoints)
+    # A score's position is offset + slope * score: 0 at the low cutpoint, 1 at the high one.
+    offset, slope = np.zeros(top + 1), np.zeros(top + 1)
+    offset[0] = 1
+    for k in range(1, top):
+        slope[k] = 1 / (cutpoints[k] - cutpoints[k - 1])
+        offset[k] = -cutpoints[k - 1] * slope[k]
+    sums = np.zeros((top + 1, 6))
+    level, latent, residual, weight = scores
+    for n in range(len(level)):
+        k = level[n]
+        high = min(max(offset[k] + slope[k] * latent[n], 0.0), 1.0)
+        low = 1 - high
+        sums[k, _COUNT] += 1
+        sums[k, _LOW_LOW] += weight[n] * low * low
+        sums[k, _LOW_HIGH] += weight[n] * low * high
+        sums[k, _HIGH_HIGH] += weight[n] * high * high
+        sums[k, _LOW_GRADIENT] += weight[n] * low * residual[n]
+        sums[k, _HIGH_GRADIENT] += weight[n] * high * residual[n]
+    return sums
+
+
+@fast_kernel
+def _shift_integrated(
+    sums: np.ndarray, old: np.ndarray, gaps: np.ndarray, prior_scale: float
+) -> tuple[float, float, float]:
+    """The log density of `gaps`, then the mean and precision of a shift of all cutpoints."""
+    squares = gradient = precision = low = 0.0
+    position = old[0]
+    for k in range(len(sums)):
+        high = 0.0
+        if k < len(old):
+            position += gaps[k]
+            high = position - old[k]
+            squares += (position / prior_scale) ** 2
+            gradient += position / prior_scale**2
+            precision += prior_scale**-2
+        on_low = sums[k, _LOW_LOW] * low + sums[k, _LOW_HIGH] * high + sums[k, _LOW_GRADIENT]
+        on_high = sums[k, _LOW_HIGH] * low + sums[k, _HIGH_HIGH] * high + sums[k, _HIGH_GRADIENT]
+        squares += low * (on_low + sums[k, _LOW_GRADIENT]) + high * (
+            on_high + sums[k, _HIGH_GRADIENT]
+        )
+        gradient += on_low + on_high
+        precision += sums[k, _LOW_LOW] + 2 * sums[k, _LOW_HIGH] + sums[k, _HIGH_HIGH]
+        low = high
+    return (gradient**2 / precision - squares) / 2, -gradient / precision, precision
+
+
+@fast_kernel
+def draw_cutpoints(
+    scores: LatentScores, cutpoints: np.ndarray, prior_scale: float, rng: Generator
+) -> None:
+    """Stretch runs of 1, 2, 4, ... levels by Metropolis steps, then draw a common shift.
+
+    The latent scores are stale afterwards, and must be drawn next.
+    """
+    sums = _level_sums(scores, cutpoints)
+    gaps = np.zeros(len(cutpoints))
+    for k in range(1, len(gaps)):
+        gaps[k] = cutpoints[k] - cutpoints[k - 1]
+    current = _shift_integrated(sums, cutpoints, gaps, prior_scale)
+    for _ in range(max(1, 32 // len(gaps))):
+        run = 1
+        while run < 2 * (len(gaps) - 1):
+            for first in range(1, len(gaps), run):
+                last, stretched = min(first + run, len(gaps)), 0.0
+                for k in range(first, last):
+                    stretched += sums[k, _COUNT] + 1
+                step = 2 * rng.standard_normal() / math.sqrt(stretched)
+                trial = gaps.copy()
+                for k in range(first, last):
+                    trial[k] *= math.exp(step)
+                proposed = _shift_integrated(sums, cutpoints, trial, prior_scale)
+                if proposed[0] - current[0] + stretched * step > -rng.standard_exponential():
+                    gaps, current = trial, proposed
+            run *= 2
+    position = cutpoints[0] + current[1] + rng.standard_normal() / math.sqrt(current[2])
+    for k in range(len(gaps)):
+        position += gaps[k]
+        cutpoints[k] = position

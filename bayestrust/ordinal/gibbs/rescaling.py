@@ -1,0 +1,141 @@
+"""Steps that stretch many parameters at once, along directions where single steps would crawl."""
+
+import math
+
+import numpy as np
+from numpy import float32 as f32
+from numpy.random import Generator
+
+from bayestrust.core.compiled import fast_kernel
+from bayestrust.ordinal.gibbs.conditionals import log_normal, prior_of, slice_step
+from bayestrust.ordinal.gibbs.state import ChainState, SideState
+from bayestrust.ordinal.priors import AMPLITUDE_WIDTH, SENSITIVITY, Hyperpriors
+
+
+@fast_kernel
+def _amplitude_density(log_amplitude: float, given: tuple[SideState, Hyperpriors]) -> float:
+    users, priors = given
+    total = -((log_amplitude / AMPLITUDE_WIDTH) ** 2) / 2
+    for dimension in range(1, len(users.value)):
+        prior_sd, deviation = prior_of(dimension, math.exp(log_amplitude), priors)
+        total += log_normal(math.log(users.prior_sd[dimension]), prior_sd)
+        total -= _squares(users.coefficient[dimension]) / (2 * deviation**2)
+        total -= len(users.features) * log_amplitude
+    return total
+
+
+@fast_kernel
+def draw_amplitude(state: ChainState, priors: Hyperpriors, rng: Generator) -> None:
+    """The amplitude | the spreads and coefficients of the users' tastes."""
+    start, given = math.log(state.amplitude[0]), (state.users, priors)
+    state.amplitude[0] = math.exp(slice_step(_amplitude_density, start, given, 1, rng))
+
+
+@fast_kernel
+def _rescaling_density(log_multiplier: float, given: tuple[float, float, float]) -> float:
+    curvature, gradient, log_amplitude = given
+    change, prior = math.expm1(log_multiplier), (log_amplitude + log_multiplier) / AMPLITUDE_WIDTH
+    return change * (gradient - change * curvature / 2) - prior**2 / 2
+
+
+@fast_kernel
+def rescale_factors(state: ChainState, rng: Generator) -> None:
+    """The amplitude | the latent scores, with the users' tastes moving in proportion."""
+    users, items, (_, latent, residual, weight) = state.users, state.items, state.scores
+    user_bias, item_bias, offset = users.value[0], items.value[0], state.offset
+    interactions, curvature, gradient = np.empty_like(latent), 0.0, 0.0
+    for n in range(len(interactions)):
+        rest = user_bias[users.code[n]] + item_bias[items.code[n]] + offset[n]
+        interaction = interactions[n] = latent[n] - residual[n] - rest
+        curvature += weight[n] * interaction * interaction
+        gradient += weight[n] * interaction * residual[n]
+    given = curvature, gradient, math.log(state.amplitude[0])
+    multiplier = math.exp(slice_step(_rescaling_density, 0.0, given, 1, rng))
+    state.amplitude[0] *= multiplier
+    for dimension in range(1, len(users.value)):
+        _rescale_dimension(users, dimension, multiplier)
+    for n in range(len(interactions)):
+        residual[n] -= f32(multiplier - 1) * interactions[n]
+
+
+@fast_kernel
+def _balance_density(log_multiplier: float, given: tuple[ChainState, int, Hyperpriors]) -> float:
+    state, dimension, priors = given
+    total, users = 0.0, (state.users, state.amplitude[0], log_multiplier)
+    for side, amplitude, stretch in (users, (state.items, 1.0, -log_multiplier)):
+        prior_sd, deviation = prior_of(dimension, amplitude, priors)
+        total += log_normal(math.log(side.prior_sd[dimension]) + stretch, prior_sd)
+        total -= _squares(side.coefficient[dimension]) * math.exp(2 * stretch) / (2 * deviation**2)
+        total += len(side.features) * stretch
+    return total
+
+
+@fast_kernel
+def rebalance_factors(state: ChainState, priors: Hyperpriors, rng: Generator) -> None:
+    """Stretch each of the users' tastes and shrink the items', which only the priors notice."""
+    for dimension in range(SENSITIVITY + 1, len(state.users.value)):
+        multiplier = math.exp(slice_step(_balance_density, 0.0, (state, dimension, priors), 1, rng))
+        _rescale_dimension(state.users, dimension, multiplier)
+        _rescale_dimension(state.items, dimension, 1 / multiplier)
+
+
+@fast_kernel
+def rescale_latent(state: ChainState, priors: Hyperpriors, rng: Generator) -> None:
+    """Stretch the whole latent scale against the noise. One factor of each product stretches.
+
+    The squared factor is proposed from the Gamma that the normal terms give it (Liu and Sabatti's
+    generalised Gibbs step), and accepted by the spreads' priors.
+    """
+    users, items, scores, amplitude, cutpoints, slopes, offset = state
+    squares, residual, weight = 0.0, scores.residual, scores.weight
+    for n in range(len(residual)):
+        squares += weight[n] * residual[n] * residual[n]
+    squares += _squares(cutpoints) / priors.cutpoint**2 + _squares(slopes) / priors.slope**2
+    degrees = len(residual) + len(cutpoints) + len(slopes)
+    stretched = [(items, 0)] + [(users, k) for k in range(len(users.value)) if k != SENSITIVITY]
+    for side, dimension in stretched:
+        squares += (
+            _squares(side.coefficient[dimension])
+            / prior_of(dimension, amplitude[0], priors)[1] ** 2
+        )
+        degrees += len(side.features)
+    multiplier = math.sqrt(2 * rng.standard_gamma(degrees / 2) / squares)
+    log_ratio = 0.0
+    for side, dimension in stretched:
+        now, prior = (
+            math.log(side.prior_sd[dimension]),
+            prior_of(dimension, amplitude[0], priors)[0],
+        )
+        log_ratio += log_normal(now + math.log(multiplier), prior) - log_normal(now, prior)
+    if log_ratio < -rng.standard_exponential():
+        return
+    for single in (scores.latent, residual, offset):
+        _rescale(single, multiplier)
+    for double in (cutpoints, slopes):
+        _rescale(double, multiplier)
+    for side, dimension in stretched:
+        _rescale_dimension(side, dimension, multiplier)
+    if items.repeats_bias:
+        _rescale(items.value[SENSITIVITY], multiplier)
+
+
+@fast_kernel
+def _rescale_dimension(side: SideState, dimension: int, multiplier: float) -> None:
+    for values in (side.value[dimension], side.prior_mean[dimension], side.expected[dimension]):
+        _rescale(values, multiplier)
+    _rescale(side.coefficient[dimension], multiplier)
+    side.prior_sd[dimension] *= multiplier
+
+
+@fast_kernel
+def _squares(values: np.ndarray) -> float:
+    total = 0.0
+    for value in values:
+        total += value * value
+    return total
+
+
+@fast_kernel
+def _rescale(values: np.ndarray, multiplier: float) -> None:
+    for at in range(len(values)):
+        values[at] *= multiplier

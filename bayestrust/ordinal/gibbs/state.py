@@ -1,0 +1,97 @@
+"""The rating model as plain data: its priors, its observations and the state of one chain."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayestrust.ordinal.observed import ObservedRatings
+from bayestrust.ordinal.priors import SENSITIVITY, Priors
+
+
+class SideState(NamedTuple):
+    """The users or the items. Term 0 is the effect, and the other terms are tastes."""
+
+    code: np.ndarray  # (ratings,) whose rating each one is
+    degree: np.ndarray  # (members,) ratings of each
+    features: np.ndarray  # (features, members)
+    value: np.ndarray  # (terms, members)
+    prior_mean: np.ndarray  # (terms, members) prior means: coefficient @ features
+    expected: np.ndarray  # (terms, members) the conditional means that `value` was drawn around
+    coefficient: np.ndarray  # (terms, features)
+    prior_sd: np.ndarray  # (terms,) of value around centre
+    precision: np.ndarray  # (members,) tau or kappa
+    noise_shape: np.ndarray  # (1,) of the precisions' Gamma prior
+    repeats_bias: bool  # whether term SENSITIVITY is a copy of the effect
+
+
+class LatentScores(NamedTuple):
+    """The latent score behind each rating."""
+
+    level: np.ndarray
+    latent: np.ndarray
+    residual: np.ndarray  # latent less its mean
+    weight: np.ndarray  # the precision of its noise
+
+
+class SweepPlan(NamedTuple):
+    """What one sweep does.
+
+    With a negative `relaxation`, a normal draw tends to land on the far side of its conditional
+    mean (Adler 1981). That leaves the posterior unchanged, and cancels much autocorrelation.
+    """
+
+    shared: bool  # whether to draw the parameters that all members share, too
+    relaxation: float
+
+
+class ChainState(NamedTuple):
+    users: SideState
+    items: SideState
+    scores: LatentScores
+    amplitude: np.ndarray  # (1,) multiplies the priors of all the users' tastes
+    cutpoints: np.ndarray
+    slopes: np.ndarray
+    offset: np.ndarray  # (ratings,) slopes @ covariates
+
+
+def initial_state(
+    observed: ObservedRatings, priors: Priors, rng: np.random.Generator
+) -> ChainState:
+    """Random effects and tastes, and cutpoints that give each level its observed share."""
+    counts = np.bincount(observed.level, minlength=observed.n_levels) + 0.5
+    cutpoints = 1.3 * ndtri(np.cumsum(counts)[:-1] / counts.sum())
+    users = _initial_side(observed.user, observed.user_features, priors, False, rng)
+    items = _initial_side(observed.item, observed.item_features, priors, priors.rank > 0, rng)
+    scores = LatentScores(observed.level, *np.ones((3, len(observed.level)), np.float32))
+    slopes, offset = np.zeros(len(observed.covariates)), np.zeros_like(scores.latent)
+    return ChainState(users, items, scores, np.ones(1), cutpoints, slopes, offset)
+
+
+def _initial_side(
+    code: np.ndarray,
+    features: np.ndarray,
+    priors: Priors,
+    repeats_bias: bool,
+    rng: np.random.Generator,
+) -> SideState:
+    n_features, entities = features.shape
+    prior_sd = np.r_[priors.effect, [priors.taste] * priors.rank].clip(max=1)
+    prior_sd *= rng.uniform(0.7, 1.3, len(prior_sd))
+    value = rng.standard_normal((len(prior_sd), entities), dtype=np.float32)
+    value *= prior_sd[:, None].astype(np.float32)
+    if repeats_bias:
+        value[SENSITIVITY], prior_sd[SENSITIVITY] = value[0], 1e-6
+    return SideState(
+        code=code,
+        degree=np.bincount(code, minlength=entities).astype(np.uint32),
+        features=features,
+        value=value,
+        prior_mean=np.zeros_like(value),
+        expected=np.zeros_like(value),
+        coefficient=np.zeros((len(prior_sd), n_features)),
+        prior_sd=prior_sd,
+        precision=np.ones(entities, np.float32),
+        noise_shape=np.array([float(priors.noise_shape)]),
+        repeats_bias=repeats_bias,
+    )

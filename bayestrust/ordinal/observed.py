@@ -1,0 +1,17 @@
+"""The data that the rating model conditions on, as kernels take it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class ObservedRatings(NamedTuple):
+    """What the model conditions on. Features and covariates hold one variable per row."""
+
+    user: np.ndarray  # uint32, which spares kernels the check for negative indices
+    item: np.ndarray
+    level: np.ndarray  # uint8
+    n_levels: int
+    user_features: np.ndarray  # (features, users) float32
+    item_features: np.ndarray
+    covariates: np.ndarray  # (covariates, ratings) float32

@@ -1,0 +1,1 @@
+"""Moving stored draws by new ratings, without running the chains again."""

@@ -1,0 +1,172 @@
+"""Moving stored draws by single ratings, at a cost that follows those ratings alone.
+
+It is an ensemble adjustment filter. The draws of a pair's latent mean are shifted
+and shrunk to the moments that they would have after the rating, and that move is shared among the
+user's and the item's terms by how little is known of each.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32 as f32
+
+from bayestrust.core.compiled import fast_kernel, kernel
+from bayestrust.core.parallel import blocks
+from bayestrust.core.tasks import checkpoint
+from bayestrust.ordinal import fastmath
+from bayestrust.ordinal.draws import RatingDraws
+from bayestrust.ordinal.priors import SENSITIVITY
+
+# What a level tells of its score's mean, beside the score itself. It only shares out the move.
+_INFORMATION = f32(0.75)
+_BLOCK_VALUES = 2_000_000
+
+
+class RatingChanges(NamedTuple):
+    """Ratings to take in (sign 1) or to take back (sign -1)."""
+
+    user: np.ndarray
+    item: np.ndarray
+    level: np.ndarray
+    sign: np.ndarray
+
+
+class _Unpacked(NamedTuple):
+    """The users or the items of one block of news, unpacked."""
+
+    place: np.ndarray  # (news,)
+    value: np.ndarray  # (terms, members, draws)
+    log_inverse_sd: np.ndarray  # (members, draws)
+    known: np.ndarray  # (members,) ratings that the draws know of
+    prior: np.ndarray  # (terms, draws) precisions
+    leverage: np.ndarray  # (terms, draws) the mean square of what partners multiply a term by
+    noise_shape: float
+
+
+def filter_changes(
+    ratings: RatingDraws, changes: RatingChanges, known: tuple[np.ndarray, np.ndarray]
+) -> None:
+    """Change `ratings` in place. `known` has the user and item of each rating that it rests on."""
+    sides = ratings.users, ratings.items
+    counts = [
+        np.bincount(code, minlength=len(side.bias)) for code, side in zip(known, sides, strict=True)
+    ]
+    leverages = []
+    for code, side in zip(known[::-1], sides[::-1], strict=True):
+        leverages.append((side.read(code[:: 1 + len(code) // 200])[0] ** 2).mean(axis=1))
+        leverages[-1][0] = 1
+    for rows in blocks(len(changes.user), max(1, _BLOCK_VALUES // ratings.users.step.size)):
+        touched, unpacked = [], []
+        for code, side, count, leverage in zip(changes[:2], sides, counts, leverages, strict=True):
+            entities, place = np.unique(code[rows], return_inverse=True)
+            priors = side.prior_sd**-2, leverage, float(side.noise_shape.mean())
+            touched.append(entities)
+            value, log_inverse_sd = side.read(entities)
+            unpacked.append(_Unpacked(place, value, log_inverse_sd, count[entities], *priors))
+        _filter(
+            unpacked[0], unpacked[1], ratings.cutpoints, changes.level[rows], changes.sign[rows]
+        )
+        for which, entities, block, count in zip((0, 1), touched, unpacked, counts, strict=True):
+            ratings.write(which, entities, block.value, block.log_inverse_sd)
+            count[entities] = block.known
+        checkpoint(0)
+
+
+@fast_kernel
+def _filter(
+    users: _Unpacked, items: _Unpacked, cutpoints: np.ndarray, level: np.ndarray, sign: np.ndarray
+) -> None:
+    dimensions, _, draws = users.value.shape
+    mean, total, move = np.empty(draws, f32), np.empty(draws, f32), np.empty(draws, f32)
+    gains = np.empty((2, dimensions, draws), f32)
+    ones, sensitivity = np.ones(draws, f32), np.ones(draws, f32)
+    for n in range(len(level)):
+        u, i, k = users.place[n], items.place[n], int(level[n])
+        # Draws share no origin, so each mean is measured from a cutpoint of the level.
+        origin, top = cutpoints[max(k - 1, 0)], cutpoints[min(k, len(cutpoints) - 1)]
+        width = noise = f32(0)
+        for s in range(draws):
+            mean[s] = users.value[0, u, s] + items.value[0, i, s] - origin[s]
+            width += top[s] - origin[s]
+            noise += fastmath.exp(
+                f32(-2) * (users.log_inverse_sd[u, s] + items.log_inverse_sd[i, s])
+            )
+        for dimension in range(1, dimensions):
+            p, q = users.value[dimension, u], items.value[dimension, i]
+            for s in range(draws):
+                mean[s] += p[s] * q[s]
+        centre, floor = float(mean.mean()), 0.0 if k else -1e6
+        ceiling = float(width) / draws if k < len(cutpoints) else 1e6
+        shift, stretch, noise_score = _adjustment(
+            floor - centre, ceiling - centre, float(mean.var()), float(noise) / draws, sign[n]
+        )
+        total[:] = 0
+        for s in range(draws if dimensions > SENSITIVITY else 0):
+            sensitivity[s] = f32(1) + users.value[SENSITIVITY, u, s]
+        _set_gains(users, u, items, i, ones, gains[0], total)
+        _set_gains(items, i, users, u, sensitivity, gains[1], total)
+        for s in range(draws):
+            move[s] = (f32(shift) + f32(stretch) * (mean[s] - f32(centre))) / total[s]
+        _apply(users, u, gains[0], move, noise_score, sign[n])
+        _apply(items, i, gains[1], move, noise_score, sign[n])
+        for s in range(draws if dimensions > SENSITIVITY else 0):
+            items.value[SENSITIVITY, i, s] = items.value[0, i, s]
+
+
+@kernel
+def _adjustment(
+    floor: float, ceiling: float, variance: float, noise: float, sign: int
+) -> tuple[float, float, float]:
+    """The mean's shift, its spread's relative change, and the pull on the log noise precision."""
+    # A rating that is taken back is already in the draws, so their variance does not blur it.
+    deviation = math.sqrt(noise + (variance if sign > 0 else 0.0))
+    side = -1.0 if floor + ceiling > 0 else 1.0
+    high = max(max(side * floor, side * ceiling) / deviation, -8.0)
+    low = high - max((ceiling - floor) / deviation, 1e-4)
+    mass = (math.erfc(-high / math.sqrt(2)) - math.erfc(-low / math.sqrt(2))) / 2
+    scale = math.sqrt(2 * math.pi) * mass
+    at_low, at_high = math.exp(-low * low / 2) / scale, math.exp(-high * high / 2) / scale
+    slope = side * (at_low - at_high) / deviation
+    curvature = slope**2 + (high * at_high - low * at_low) / deviation**2
+    noise_score = sign * noise * (curvature - slope**2) / 2
+    if sign > 0:
+        return variance * slope, math.sqrt(max(1 - variance * curvature, 0.0)) - 1, noise_score
+    left = max(1 - variance * curvature, 0.5)
+    return -variance * slope / left, 1 / math.sqrt(left) - 1, noise_score
+
+
+@fast_kernel
+def _set_gains(
+    own: _Unpacked,
+    entity: int,
+    other: _Unpacked,
+    partner: int,
+    bias_slopes: np.ndarray,
+    gains: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    """Each term's covariance with the mean, and their sum in `total`: the mean's variance."""
+    evidence = _INFORMATION * f32(own.known[entity]) * np.exp(2 * own.log_inverse_sd[entity].mean())
+    for dimension in range(len(gains)):
+        prior, leverage, gain = own.prior[dimension], own.leverage[dimension], gains[dimension]
+        slopes = other.value[dimension, partner] if dimension else bias_slopes
+        for s in range(len(total)):
+            gain[s] = slopes[s] / (prior[s] + f32(evidence) * leverage[s])
+            total[s] += gain[s] * slopes[s]
+
+
+@fast_kernel
+def _apply(
+    own: _Unpacked, entity: int, gains: np.ndarray, move: np.ndarray, noise_score: float, sign: int
+) -> None:
+    for dimension in range(len(gains)):
+        value, gain = own.value[dimension, entity], gains[dimension]
+        for s in range(len(move)):
+            value[s] += gain[s] * move[s]
+    # As a Gamma's rate would have it, one wild rating lowers the precision only so far.
+    step = noise_score / (own.noise_shape + _INFORMATION * own.known[entity] / 2)
+    change = f32(math.copysign(math.log1p(abs(step)), step) / 2)
+    for s in range(len(move)):
+        own.log_inverse_sd[entity, s] += change
+    own.known[entity] += sign

@@ -1,0 +1,1 @@
+"""Top lists, and the ranker that predicts what a user picks next."""

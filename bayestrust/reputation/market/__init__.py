@@ -1,0 +1,1 @@
+"""Simulated and replayed markets, in which policies are compared."""

@@ -1,0 +1,1 @@
+"""The posterior of each link, given the ratings at its two ends."""

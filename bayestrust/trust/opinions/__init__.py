@@ -1,0 +1,1 @@
+"""Subjective logic, and its opinions from similar ratings."""

@@ -1,0 +1,1 @@
+"""Carrying trust along paths, to people who have no direct link."""

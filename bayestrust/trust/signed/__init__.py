@@ -1,0 +1,1 @@
+"""Predicting signed links from the graph alone."""
