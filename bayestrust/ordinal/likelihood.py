@@ -7,9 +7,18 @@ from numpy import float32 as f32
 
 from bayestrust.core.compiled import fast_kernel, inline_kernel
 from bayestrust.ordinal import fastmath
+from bayestrust.ordinal.truncated import in_lower_tail, moments_within
 
 # No level is ever impossible: this is about where single precision stops resolving a probability.
 _LEAST_PROBABILITY = f32(1e-7)
+
+
+class GivenLevel(NamedTuple):
+    """What an observed level says about a latent score. Each array is (pairs, draws)."""
+
+    liking: np.ndarray  # 2 P(the score lay above its mean) - 1
+    residual: np.ndarray  # generalised residual: the expected noise, in standard deviations
+    probability: np.ndarray  # of the level
 
 
 class Latent(NamedTuple):
@@ -34,19 +43,19 @@ class Latent(NamedTuple):
         probabilities, expected = _forecast(self, (values - middle).astype(f32), level_weights)
         return probabilities, expected.astype(float) + middle
 
-    def given(self, level: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def given(self, level: np.ndarray) -> GivenLevel:
         """What each pair's level says in each draw: its liking, surprise and probability.
 
         Liking is 2 P(the score lay above its mean) - 1. Surprise is the score's expected distance
         above its mean, in noise deviations.
         """
-        return _given_level(self, np.array(level, np.uint8))
+        return GivenLevel(*_given_level(self, np.array(level, np.uint8)))
 
     def liking(self, level: np.ndarray) -> np.ndarray:
-        return self.given(level)[0]
+        return self.given(level).liking
 
     def log_likelihood(self, level: np.ndarray) -> np.ndarray:
-        return np.log(self.given(level)[2])
+        return np.log(self.given(level).probability)
 
 
 @fast_kernel
@@ -109,16 +118,12 @@ def _given_level(latent: Latent, level: np.ndarray) -> tuple[np.ndarray, np.ndar
         floor, ceiling = edges[level[n]], edges[level[n] + 1]
         liking, residual, mass = likings[n], residuals[n], masses[n]
         for s in range(len(mean)):
-            a, b = (floor[s] - mean[s]) * inverse_sd[s], (ceiling[s] - mean[s]) * inverse_sd[s]
-            side = f32(-1) if a + b > 0 else f32(1)
-            low, high = min(side * a, side * b), max(side * a, side * b)
-            upto = fastmath.cdf(high)
-            inside = max(upto - fastmath.cdf(low), fastmath.TINY)
-            liking[s] = side * (
-                f32(2) * min(max(upto - f32(0.5), f32(0)) / inside, f32(1)) - f32(1)
+            sign, low, high = in_lower_tail(
+                (floor[s] - mean[s]) * inverse_sd[s], (ceiling[s] - mean[s]) * inverse_sd[s]
             )
-            residual[s] = side * min(
-                max((fastmath.pdf(low) - fastmath.pdf(high)) / inside, low), high
-            )
-            mass[s] = inside
+            within = moments_within(low, high, fastmath.cdf, fastmath.pdf, fastmath.TINY)
+            above_mean = min(max(fastmath.cdf(high) - f32(0.5), f32(0)) / within.mass, f32(1))
+            liking[s] = sign * (f32(2) * above_mean - f32(1))
+            residual[s] = sign * min(max(within.mean, low), high)
+            mass[s] = within.mass
     return likings, residuals, masses

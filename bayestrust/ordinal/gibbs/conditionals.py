@@ -12,6 +12,7 @@ from bayestrust.core.compiled import fast_kernel, inline_kernel, kernel
 from bayestrust.ordinal import fastmath
 from bayestrust.ordinal.gibbs.state import ChainState, LatentScores, SideState, SweepPlan
 from bayestrust.ordinal.priors import SENSITIVITY, Hyperpriors, LogNormal
+from bayestrust.ordinal.truncated import in_lower_tail
 
 _BLOCK = 2048
 # Perfectly predictable ratings drive precisions to either extreme, and out of single precision.
@@ -50,9 +51,7 @@ def _truncated_normals(
 ) -> None:
     for n in range(len(latent)):
         mean, root = latent[n] - residual[n], np.sqrt(weight[n])
-        a, b = (floor[n] - mean) * root, (ceiling[n] - mean) * root
-        side = f32(-1) if a + b > 0 else f32(1)
-        low, high = min(side * a, side * b), max(side * a, side * b)
+        side, low, high = in_lower_tail((floor[n] - mean) * root, (ceiling[n] - mean) * root)
         below = fastmath.cdf(low)
         share = min(max(uniform[n], f32(1e-7)), f32(1 - 1e-7))
         standard = fastmath.quantile(below + share * (fastmath.cdf(high) - below))

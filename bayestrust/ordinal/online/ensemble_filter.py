@@ -17,9 +17,11 @@ from bayestrust.core.tasks import checkpoint
 from bayestrust.ordinal import fastmath
 from bayestrust.ordinal.draws import RatingDraws
 from bayestrust.ordinal.priors import SENSITIVITY
+from bayestrust.ordinal.truncated import exact_moments, in_lower_tail
 
 # What a level tells of its score's mean, beside the score itself. It only shares out the move.
 _INFORMATION = f32(0.75)
+_FARTHEST = 8.0  # standard deviations; a level farther from the mean counts as lying here
 _BLOCK_VALUES = 2_000_000
 
 
@@ -121,14 +123,12 @@ def _adjustment(
     """The mean's shift, its spread's relative change, and the pull on the log noise precision."""
     # A rating that is taken back is already in the draws, so their variance does not blur it.
     deviation = math.sqrt(noise + (variance if sign > 0 else 0.0))
-    side = -1.0 if floor + ceiling > 0 else 1.0
-    high = max(max(side * floor, side * ceiling) / deviation, -8.0)
-    low = high - max((ceiling - floor) / deviation, 1e-4)
-    mass = (math.erfc(-high / math.sqrt(2)) - math.erfc(-low / math.sqrt(2))) / 2
-    scale = math.sqrt(2 * math.pi) * mass
-    at_low, at_high = math.exp(-low * low / 2) / scale, math.exp(-high * high / 2) / scale
-    slope = side * (at_low - at_high) / deviation
-    curvature = slope**2 + (high * at_high - low * at_low) / deviation**2
+    side, _, high = in_lower_tail(floor / deviation, ceiling / deviation)
+    high = max(high, -_FARTHEST)
+    within = exact_moments(high - max((ceiling - floor) / deviation, 1e-4), high)
+    # The slope and the negative curvature of the level's log probability, in the latent mean.
+    slope = side * within.mean / deviation
+    curvature = (1 - within.variance) / deviation**2
     noise_score = sign * noise * (curvature - slope**2) / 2
     if sign > 0:
         return variance * slope, math.sqrt(max(1 - variance * curvature, 0.0)) - 1, noise_score
