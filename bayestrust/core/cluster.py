@@ -1,4 +1,4 @@
-"""Running `map_tasks` on a dask.distributed cluster. See docs/cluster.md."""
+"""Running `map_tasks` on a dask.distributed cluster. See docs/reference/cluster.md."""
 
 from __future__ import annotations
 
@@ -23,8 +23,25 @@ _CONNECT_SECONDS = 10
 def cluster(scheduler: Any) -> Iterator[None]:
     """Inside this block, parallel work runs on a Dask cluster instead of on local threads.
 
-    `scheduler` is an address such as "tcp://10.0.0.5:8786", a Dask cluster or a `Client`.
     Results equal those of one machine. Every worker needs this version of bayestrust.
+
+    Parameters
+    ----------
+    scheduler : str, Dask cluster or Client
+        Where to run, such as the address "tcp://10.0.0.5:8786".
+
+    Yields
+    ------
+    None
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> from distributed import LocalCluster
+    >>> local = LocalCluster(n_workers=1, processes=False, dashboard_address=None)
+    >>> with local, bt.cluster(local):
+    ...     bt.fit(bt.datasets.simulate(users=30)).diagnostics.converged
+    True
     """
     distributed = import_extra("distributed", "dask")
     with ExitStack() as stack:

@@ -45,6 +45,13 @@ class Result:
     """
 
     def summary(self) -> Summary:
+        """What the display shows.
+
+        Returns
+        -------
+        Summary
+            The answer in a sentence, the table behind it, and notes.
+        """
         raise NotImplementedError
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""Convergence, judged on predictions: tastes may rotate freely between chains without harm.
+"""Convergence, judged on predictions: factors may rotate freely between chains without harm.
 
 These are the rank-normalised split R-hat and bulk effective size of Vehtari and others (2021), as
 in ArviZ. Its loop over quantities, with its import, would take longer than a small fit does.
@@ -17,14 +17,47 @@ MONITORED = 500
 
 
 class Diagnostics(NamedTuple):
-    """R-hat and bulk effective sample size of some predicted means."""
+    """Whether the chains agree on some predicted means.
+
+    Attributes
+    ----------
+    rhat : ndarray
+        The rank-normalised split R-hat of each.
+    ess : ndarray
+        The bulk effective sample size of each.
+
+    References
+    ----------
+    Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), Rank-normalization, folding, and
+    localization: an improved R-hat for assessing convergence of MCMC.
+    """
 
     rhat: np.ndarray
     ess: np.ndarray
 
     @classmethod
     def of(cls, predicted: np.ndarray, chains: int) -> "Diagnostics":
-        """`predicted` has one row per quantity, and the chains' draws one after another."""
+        """Diagnose draws.
+
+        Parameters
+        ----------
+        predicted : ndarray of shape (quantities, draws)
+            The chains' draws, one chain after another.
+        chains : int
+            The number of chains.
+
+        Returns
+        -------
+        Diagnostics
+
+        Examples
+        --------
+        >>> draws = np.random.default_rng(0).normal(size=(20, 400))
+        >>> Diagnostics.of(draws, chains=2).converged
+        True
+        >>> Diagnostics.of(draws + np.repeat([0, 1], 200), chains=2).converged
+        False
+        """
         half = predicted.shape[1] // chains // 2
         by_chain = predicted.reshape(len(predicted), chains, -1)
         split = np.concatenate([by_chain[:, :, :half], by_chain[:, :, -half:]], axis=1)
@@ -34,6 +67,7 @@ class Diagnostics(NamedTuple):
 
     @property
     def converged(self) -> bool:
+        """Whether 99% have an R-hat under 1.05, and the median effective size is 100 or more."""
         return bool(np.mean(self.rhat < 1.05) >= 0.99 and np.median(self.ess) >= 100)
 
     def __str__(self) -> str:
@@ -45,6 +79,20 @@ class Diagnostics(NamedTuple):
         )
 
     def warn_unless_converged(self, sampling: Sampling) -> None:
+        """Issue a `ConvergenceWarning` that says how to sample for longer, if that is needed.
+
+        Parameters
+        ----------
+        sampling : Sampling
+            How the draws were made.
+
+        Examples
+        --------
+        >>> with warnings.catch_warnings(record=True, action="always") as caught:
+        ...     Diagnostics(np.array([1.5]), np.array([9])).warn_unless_converged(Sampling(thin=5))
+        >>> str(caught[0].message)
+        'NOT converged: ... Fit again with draws=100, thin=11.'
+        """
         if not self.converged:
             warnings.warn(
                 f"{self} The intervals may be wrong. Fit again with "

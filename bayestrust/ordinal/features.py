@@ -1,4 +1,4 @@
-"""Who rated what, as features that set the prior means of effects and tastes."""
+"""Who rated what, as features that set the prior means of biases and factors."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ _ACTIVITY_SIZE = 3.0
 
 
 class FeatureMap(NamedTuple):
-    """Turns the set of items that a user rated into her features, and likewise for an item.
+    """Turns the items that a user rated into the user's features, and likewise for an item.
 
-    The features are the log of the number of ratings, and leading principal components of who
-    rated what. Ratings' values play no part. There is no constant: through one, the effects would
-    drift into the tastes.
+    These implicit features are the log of the number of ratings, and leading principal components
+    of who rated what. The ratings' values play no part. There is no constant feature: through one,
+    the biases would drift into the factors.
     """
 
     loadings: np.ndarray  # (partners, components)
@@ -33,7 +33,7 @@ class FeatureMap(NamedTuple):
         cls, rated: sparse.csr_array, components: int, rng: np.random.Generator
     ) -> FeatureMap:
         count = np.diff(rated.indptr)
-        # Members count by how much their ratings can say about the coefficients.
+        # Entities count by how much their ratings can say about the coefficients.
         weight = (count / (count + 10)).astype(f32)
         weight /= weight.sum()
         loadings = _leading_loadings(rated, weight, components, rng)
@@ -48,9 +48,9 @@ class FeatureMap(NamedTuple):
         return cls(loadings, np.vstack([_ACTIVITY_SIZE * plain[1:], leading / size]).astype(f32))
 
     def features(self, rated: sparse.csr_array) -> np.ndarray:
-        """One column per row of `rated`. Partners that are newer than the basis have no loading."""
+        """One column per row of `rated`. Partners that are newer than the map have no loading."""
         features = self.mixing @ _raw_features(rated, self.loadings)
-        # A soft cap on their length, or the most active members would set every coefficient.
+        # A soft cap on their length, or the most active entities would set every coefficient.
         components = features[1:]
         components *= np.sqrt(2 / (1 + (components**2).sum(axis=0) / max(len(components), 1)))
         return np.ascontiguousarray(features)

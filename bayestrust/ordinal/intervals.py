@@ -14,14 +14,13 @@ def credible_interval(
     """The central interval of each row of draws, which lie between `low` and `high`.
 
     Quantiles of a few hundred draws are noisy and cover too little, so it comes from their mean
-    and spread on the probit scale, where they are close to normal.
+    and sd on the probit scale, where they are close to normal.
     """
     centre, sd = _probit_moments(((expected - low) / (high - low)).astype(f32))
     draws = expected.shape[1]
     half_width = sd * stdtrit(draws - 1, (1 + prob) / 2) * np.sqrt(1 + 1 / draws)
-    return low + (high - low) * ndtr(centre - half_width), low + (high - low) * ndtr(
-        centre + half_width
-    )
+    lower, upper = ndtr(centre - half_width), ndtr(centre + half_width)
+    return low + (high - low) * lower, low + (high - low) * upper
 
 
 @fast_kernel

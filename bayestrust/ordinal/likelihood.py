@@ -1,4 +1,4 @@
-"""From latent scores to the levels of the scale, and back."""
+"""The ordered-probit likelihood: from latent scores to the levels of the scale, and back."""
 
 from typing import NamedTuple
 
@@ -22,39 +22,113 @@ class GivenLevel(NamedTuple):
 
 
 class Latent(NamedTuple):
-    """Normal latent scores of some pairs, with one column per draw."""
+    """Normal latent scores of some pairs, with one column per draw.
 
-    mean: np.ndarray  # (pairs, draws) float32
-    inverse_sd: np.ndarray  # (pairs, draws) one over the noise's standard deviation
-    cutpoints: np.ndarray  # (levels - 1, draws)
+    Attributes
+    ----------
+    mean : ndarray of shape (pairs, draws)
+        In single precision, as the others are.
+    inverse_sd : ndarray of shape (pairs, draws)
+        One over the standard deviation of the noise.
+    cutpoints : ndarray of shape (levels - 1, draws)
+        Where one level ends and the next begins.
+    """
+
+    mean: np.ndarray
+    inverse_sd: np.ndarray
+    cutpoints: np.ndarray
 
     def forecast(
         self, values: np.ndarray, level_weights: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each level's probability (pairs, levels), and the expected value (pairs, draws).
+        """The posterior predictive distribution of the levels.
 
-        `values` is what each level stands for. `habits` (pairs, levels) multiplies the odds.
+        Parameters
+        ----------
+        values : ndarray of shape (levels,)
+            What each level stands for.
+        level_weights : ndarray of shape (pairs, levels), optional
+            Multiplies each level's odds, as a user's response style does.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (pairs, levels)
+            Averaged over the draws.
+        expected : ndarray of shape (pairs, draws)
+            The expected value in each draw.
+
+        Examples
+        --------
+        >>> latent = Latent(*f32([[[0]], [[1]], [[0]]]))  # a standard normal, cut at 0
+        >>> [part.round(3).tolist() for part in latent.forecast(np.array([1, 5]))]
+        [[[0.5, 0.5]], [[3.0]]]
         """
-        level_weights = (
-            np.ones((len(self.mean), len(values)), f32) if level_weights is None else level_weights
-        )
+        if level_weights is None:
+            level_weights = np.ones((len(self.mean), len(values)), f32)
         # Centred, a scale far from zero loses nothing to single precision.
         middle = float(values[0] + values[-1]) / 2
         probabilities, expected = _forecast(self, (values - middle).astype(f32), level_weights)
         return probabilities, expected.astype(float) + middle
 
     def given(self, level: np.ndarray) -> GivenLevel:
-        """What each pair's level says in each draw: its liking, surprise and probability.
+        """What each pair's observed level says about its latent score.
 
-        Liking is 2 P(the score lay above its mean) - 1. Surprise is the score's expected distance
-        above its mean, in noise deviations.
+        Parameters
+        ----------
+        level : ndarray of int
+            The level of each pair, from 0.
+
+        Returns
+        -------
+        GivenLevel
+            The liking, the generalised residual and the probability, in each draw.
+
+        Examples
+        --------
+        >>> latent = Latent(*f32([[[0]], [[1]], [[0]]]))  # a standard normal, cut at 0
+        >>> round(latent.given(np.array([1])).residual.item(), 3)  # sqrt(2 / pi)
+        0.798
         """
         return GivenLevel(*_given_level(self, np.array(level, np.uint8)))
 
     def liking(self, level: np.ndarray) -> np.ndarray:
+        """2 P(the score lay above its mean) - 1, given the level.
+
+        Parameters
+        ----------
+        level : ndarray of int
+            The level of each pair, from 0.
+
+        Returns
+        -------
+        ndarray of shape (pairs, draws)
+
+        Examples
+        --------
+        >>> latent = Latent(*f32([[[0]], [[1]], [[0]]]))  # a standard normal, cut at 0
+        >>> round(latent.liking(np.array([0])).item(), 3)
+        -1.0
+        """
         return self.given(level).liking
 
     def log_likelihood(self, level: np.ndarray) -> np.ndarray:
+        """The log probability of the level.
+
+        Parameters
+        ----------
+        level : ndarray of int
+            The level of each pair, from 0.
+
+        Returns
+        -------
+        ndarray of shape (pairs, draws)
+
+        Examples
+        --------
+        >>> latent = Latent(*f32([[[0]], [[1]], [[0]]]))  # a standard normal, cut at 0
+        >>> round(latent.log_likelihood(np.array([0])).item(), 3)
+        -0.693
+        """
         return np.log(self.given(level).probability)
 
 
@@ -99,7 +173,7 @@ def _forecast(
 
 
 @inline_kernel
-def padded(cutpoints: np.ndarray) -> np.ndarray:
+def _level_edges(cutpoints: np.ndarray) -> np.ndarray:
     """Level k of draw s spans edges[k, s] to edges[k + 1, s]."""
     edges = np.full((len(cutpoints) + 2, cutpoints.shape[1]), f32(1e9))
     for s in range(cutpoints.shape[1]):
@@ -112,7 +186,7 @@ def padded(cutpoints: np.ndarray) -> np.ndarray:
 @fast_kernel
 def _given_level(latent: Latent, level: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     likings, residuals = np.empty_like(latent.mean), np.empty_like(latent.mean)
-    masses, edges = np.empty_like(latent.mean), padded(latent.cutpoints)
+    masses, edges = np.empty_like(latent.mean), _level_edges(latent.cutpoints)
     for n in range(len(level)):
         mean, inverse_sd = latent.mean[n], latent.inverse_sd[n]
         floor, ceiling = edges[level[n]], edges[level[n] + 1]

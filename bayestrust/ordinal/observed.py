@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# An entity is a user or an item, and a side is all of one kind. Pairs of sides come in this order.
+USERS, ITEMS = 0, 1
+
 
 class ObservedRatings(NamedTuple):
     """What the model conditions on. Features and covariates hold one variable per row."""

@@ -10,6 +10,8 @@ AMPLITUDE_WIDTH = 1.0  # of the amplitude's log-normal prior, whose median is 1
 # Each user and item has a bias, and then latent factors. A user's first factor is the sensitivity
 # to an item's bias, so an item's first factor repeats its bias.
 BIAS, SENSITIVITY = 0, 1
+# Stored draws keep the bias apart, so their packed rows have the noise in its place.
+NOISE = BIAS
 
 
 class LogNormal(NamedTuple):
@@ -32,13 +34,29 @@ class Hyperpriors(NamedTuple):
 class Priors:
     """Priors of the rating model, in units of the standard deviation of a typical rating's noise.
 
-    `rank` counts the products in the model: a user's sensitivity to an item's effect, then the
-    tastes. `features` counts the components of who rated what. The next three are
-    medians of log-normal priors: on the spread of user and item effects, on that of each taste, and
-    on the Gamma shape of users' and items' noise precisions. The last three are standard deviations
-    of normal priors: on the features' coefficients, the cutpoints, and any covariates' slopes.
+    Parameters
+    ----------
+    rank : int, default 11
+        The number of latent factors. A user's first is the sensitivity to an item's bias. With 0
+        the model has biases only.
+    features : int, default 40
+        The number of principal components of who rated what, which set the prior means.
+    effect : float, default 0.5
+        The median of the log-normal prior on the sd of the users' biases, and of the items'.
+    taste : float, default 0.3
+        The same for each latent factor.
+    noise_shape : float, default 6
+        The median of the log-normal prior on the Gamma shape of the noise precisions.
+    feature : float, default 0.033
+        The prior sd of a feature's coefficient.
+    cutpoint : float, default 4
+        The prior sd of a cutpoint.
+    slope : float, default 1
+        The prior sd of a covariate's slope.
 
-    >>> Priors(rank=0).rank  # effects only
+    Examples
+    --------
+    >>> Priors(rank=0).rank  # biases only
     0
     """
 
@@ -62,12 +80,28 @@ class Priors:
 
     @classmethod
     def with_tastes(cls, tastes: int) -> "Priors":
-        """The default model with this many tastes, or with effects only."""
+        """The default priors for the argument `tastes` of other calls.
+
+        Parameters
+        ----------
+        tastes : int
+            The number of latent factors beside the sensitivity. With 0 the model has biases only.
+
+        Returns
+        -------
+        Priors
+
+        Examples
+        --------
+        >>> Priors.with_tastes(5).rank, Priors.with_tastes(0).rank
+        (6, 0)
+        """
         return cls(rank=tastes + 1) if tastes else cls(rank=0, features=0)
 
     @property
     def hyperpriors(self) -> Hyperpriors:
-        # Tastes grow and shrink together, through the amplitude. Free to switch on and off one by
+        """The priors in the form that kernels take."""
+        # Factors grow and shrink together, through the amplitude. Free to switch on and off one by
         # one, weak ones would mix slowly.
         return Hyperpriors(
             LogNormal(float(self.effect), 1.0),

@@ -6,11 +6,11 @@ import pytensor.tensor as pt
 from scipy.special import ndtri
 
 from bayestrust.ordinal.observed import ObservedRatings
-from bayestrust.ordinal.priors import AMPLITUDE_WIDTH, SENSITIVITY, Priors
+from bayestrust.ordinal.priors import AMPLITUDE_WIDTH, BIAS, SENSITIVITY, Priors
 
 
 def rating_model(observed: ObservedRatings, priors: Priors) -> pm.Model:
-    """Members are numbered as in the data's id indexes, with a stranger at the end."""
+    """Entities are numbered as in the data's id indexes, with the cold-start row at the end."""
     coords = {
         "user": np.arange(observed.user_features.shape[1]),
         "item": np.arange(observed.item_features.shape[1]),
@@ -21,7 +21,9 @@ def rating_model(observed: ObservedRatings, priors: Priors) -> pm.Model:
     with pm.Model(coords=coords) as model:
         users, user_precision = _side("user", observed.user_features, priors)
         items, item_precision = _side("item", observed.item_features, priors)
-        mean = users[0, user] + items[0, item] + (users[1:, user] * items[1:, item]).sum(axis=0)
+        mean = (
+            users[BIAS, user] + items[BIAS, item] + (users[1:, user] * items[1:, item]).sum(axis=0)
+        )
         if len(observed.covariates):
             slopes = pm.Normal("slopes", 0, priors.slope, shape=len(observed.covariates))
             mean += slopes @ observed.covariates.astype(float)
@@ -45,20 +47,19 @@ def rating_model(observed: ObservedRatings, priors: Priors) -> pm.Model:
 
 
 def _side(name: str, features: np.ndarray, priors: Priors) -> tuple[pt.TensorVariable, ...]:
-    """One side's effects and tastes, as (term, member), and its noise precisions."""
+    """One side's biases and factors, as (dimension, entity), and its noise precisions."""
     bias, factor, noise_shape, *_ = priors.hyperpriors
     median, width = np.array([bias] + [factor] * priors.rank).T
     prior_sd = pm.LogNormal(f"{name}_spread", np.log(median), width, dims="term")
     shape = priors.rank + 1, len(features)
-    centre = pm.Normal(f"{name}_coefficient", 0, priors.feature, shape=shape) @ features.astype(
-        float
-    )
+    coefficient = pm.Normal(f"{name}_coefficient", 0, priors.feature, shape=shape)
+    prior_mean = coefficient @ features.astype(float)
     deviation = pm.Normal(f"{name}_deviation", dims=("term", name))
-    value = centre + prior_sd[:, None] * deviation
+    value = prior_mean + prior_sd[:, None] * deviation
     if name == "user" and priors.rank:
         value = value[1:].set(pm.LogNormal("amplitude", 0, AMPLITUDE_WIDTH) * value[1:])
     if name == "item" and priors.rank:
-        value = value[SENSITIVITY].set(value[0])
+        value = value[SENSITIVITY].set(value[BIAS])
     shape = pm.LogNormal(f"{name}_shape", np.log(noise_shape.median), noise_shape.width)
     return (
         pm.Deterministic(f"{name}_value", value, dims=("term", name)),

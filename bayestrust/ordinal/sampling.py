@@ -16,10 +16,25 @@ MAX_DRAW_BYTES = 64 * 10**9
 
 @dataclass(frozen=True)
 class Sampling:
-    """How long to sample: each chain keeps `draws` draws, one in `thin`, after `warmup` sweeps.
+    """How long to sample. A sweep is one pass of the Gibbs sampler over all parameters.
 
-    Left as None, `thin` runs from 15 on small data, where sweeps are cheap and shared parameters
-    wander far, to 3 on large data. An odd one does better, since successive sweeps swing.
+    Parameters
+    ----------
+    chains : int, default 2
+        The number of independent chains.
+    draws : int, default 100
+        Number of posterior draws that each chain keeps.
+    thin : int, optional
+        One sweep in this many is kept. By default it runs from 15 on small data, where sweeps are
+        cheap and shared parameters wander far, to 3 on large data. An odd number does better, since
+        successive sweeps are anticorrelated.
+    warmup : int, optional
+        The sweeps before the first draw. By default 10 times `thin`, and at least 50.
+
+    Examples
+    --------
+    >>> Sampling(draws=100, thin=5, warmup=50).sweeps
+    550
     """
 
     chains: int = 2
@@ -35,7 +50,22 @@ class Sampling:
                 check_count(getattr(self, name), name)
 
     def check_size(self, entities: int, priors: Priors) -> None:
-        """`members` counts users and items. Each draw also has tables that any data needs."""
+        """Raise `LimitError` if the draws would take more memory than the limit.
+
+        Parameters
+        ----------
+        entities : int
+            The number of users and items.
+        priors : Priors
+            Their rank sets the size of a draw.
+
+        Examples
+        --------
+        >>> Sampling().check_size(10**8, Priors())
+        Traceback (most recent call last):
+        bayestrust.core.errors.LimitError: the draws would take 320 GB ...
+        """
+        # Each draw also has tables whose size does not depend on the data.
         size = (entities * (priors.rank + 5) + 50_000) * self.chains * self.draws
         if size > MAX_DRAW_BYTES:
             raise LimitError(
@@ -44,6 +74,27 @@ class Sampling:
             )
 
     def sized_for(self, observed: ObservedRatings, priors: Priors) -> Sampling:
+        """Choose `thin` and `warmup`, where they were left open.
+
+        Parameters
+        ----------
+        observed : ObservedRatings
+            The ratings, whose number decides.
+        priors : Priors
+            For the check of the size.
+
+        Returns
+        -------
+        Sampling
+
+        Examples
+        --------
+        >>> import bayestrust as bt
+        >>> from bayestrust.ordinal import RatingModel, Sampling
+        >>> model = RatingModel.of(bt.datasets.simulate(users=30), bt.Priors(rank=2))
+        >>> Sampling().sized_for(model.observed, model.priors)
+        Sampling(chains=2, draws=100, thin=15, warmup=150)
+        """
         self.check_size(observed.user_features.shape[1] + observed.item_features.shape[1], priors)
         ratings = len(observed.level)
         thin = self.thin or (
@@ -52,10 +103,22 @@ class Sampling:
         return replace(self, thin=thin, warmup=self.warmup or max(10 * thin, 50))
 
     def longer(self) -> Sampling:
+        """The same number of draws from about twice as many sweeps.
+
+        Returns
+        -------
+        Sampling
+
+        Examples
+        --------
+        >>> Sampling(thin=5).longer()
+        Sampling(chains=2, draws=100, thin=11, warmup=100)
+        """
         assert self.thin, "call sized_for first"
         return replace(self, thin=2 * self.thin + 1, warmup=20 * self.thin)
 
     @property
     def sweeps(self) -> int:
+        """The number of sweeps of one chain."""
         assert self.warmup and self.thin, "call sized_for first"
         return self.warmup + self.draws * self.thin

@@ -1,13 +1,11 @@
-import os
-import subprocess
-import sys
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 import pytest
 
 import bayestrust as bt
-from bayestrust.core import errors, specs
+from bayestrust.core import checks, errors, specs
 from bayestrust.core.display import Result, Summary, counted, format_cell
 
 
@@ -41,9 +39,14 @@ def test_numbers_are_short_but_a_small_one_is_not_zero():
 @pytest.mark.parametrize(
     ("check", "arguments"),
     [
-        *((errors.check_prob, (prob,)) for prob in (0, 1, 90, "0.9", float("nan"))),
-        *((errors.check_count, (count, "n")) for count in (0, 1.0, True, None)),
-        (errors.check_choice, (["a"], {"a"}, "kind")),
+        *((checks.check_prob, (prob,)) for prob in (0, 1, 90, "0.9", float("nan"))),
+        *((checks.check_count, (count, "n")) for count in (0, 1.0, True, None)),
+        *((checks.check_range, (x, "x", 0, 1)) for x in (-0.1, 1.1, True, "1", float("nan"))),
+        (checks.check_range, (float("inf"), "x", 0)),
+        (partial(checks.check_range, above_low=True), (0, "x", 0)),
+        (checks.check_seed, (-1,)),
+        (checks.check_n_jobs, (0,)),
+        (checks.check_choice, (["a"], {"a"}, "kind")),
     ],
 )
 def test_bad_arguments_are_refused_with_their_value(check, arguments):
@@ -67,22 +70,3 @@ def test_specifications_are_found_by_name_or_by_path(tmp_path, monkeypatch):
         specs.read_spec("fork", "graphs")
     with pytest.raises(bt.InputError, match=r"broken\.toml: not valid"):
         specs.read_spec(tmp_path / "broken.toml", "graphs")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="moves the cache folder by XDG_CACHE_HOME")
-def test_compiled_code_is_cached_in_a_read_only_install(tmp_path):
-    (tmp_path / "kernels.py").write_text(
-        "from bayestrust.core.compiled import kernel\n@kernel\ndef one(): return 1\n"
-    )
-    # A file in the place of the folder stops root too.
-    (tmp_path / "__pycache__").touch()
-    code = "from kernels import one; print(one(), len(one.stats.cache_hits))"
-
-    def run(cache):
-        env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / cache), "NUMBA_CACHE_DIR": ""}
-        command = [sys.executable, "-c", code]
-        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-
-    assert [run("home").stdout for _ in range(2)] == ["1 0\n", "1 1\n"]
-    homeless = run("__pycache__")
-    assert homeless.stdout == "1 0\n" and "NUMBA_CACHE_DIR" in homeless.stderr

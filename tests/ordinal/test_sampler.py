@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import bayestrust as bt
-from analyses.benchmarks import sbc
 from bayestrust.ordinal import Priors, RatingModel, Sampling
+from tests.ordinal import sbc
+
+EFFECTIVE_DRAWS = 350  # of the two samplers' difference, from 700 and 2,000 correlated draws
 
 
 def test_true_values_have_uniform_ranks():
@@ -34,8 +36,12 @@ def test_the_sampler_agrees_with_pymc():
     latent = model.sample(Sampling(draws=1000, thin=5)).latent(user, item)
     gap = np.diff(latent.cutpoints, axis=0)
     ours = np.vstack([latent.mean - latent.cutpoints[0], gap, latent.inverse_sd])
-    assert np.abs((ours.mean(axis=1) - theirs.mean(axis=1)) / ours.std(axis=1)).max() < 0.25
-    np.testing.assert_allclose(theirs.std(axis=1), ours.std(axis=1), rtol=0.2)
+    # Products of factors have heavy tails, so moments are unstable and quantiles are not. The
+    # share of PyMC's draws below each of our quantiles has a binomial error.
+    shares = np.array([0.1, 0.5, 0.9])
+    below = (theirs < np.quantile(ours, shares, axis=1)[:, :, None]).mean(axis=2)
+    z = (below.T - shares) / np.sqrt(shares * (1 - shares) / EFFECTIVE_DRAWS)
+    assert np.abs(z).max() < 4.2 and np.sqrt(np.mean(z**2)) < 1.4
 
 
 def test_stored_draws_give_the_latent_scores_of_the_model():
@@ -60,7 +66,7 @@ def test_features_separate_two_audiences_without_seeing_a_rating():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: Priors(taste=0), "taste must be a positive number"),
+        (lambda: Priors(taste=0), "taste must be a number that is above 0"),
         (lambda: Priors(rank=-1), "rank must be a whole number"),
         (lambda: Priors(rank=5000), "the limit is 200"),
         (lambda: Sampling(draws=3), "draws must be a whole number of at least 8"),

@@ -32,7 +32,21 @@ class Saveable:
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which `bayestrust.load` restores and ArviZ opens.
 
-        An earlier file at `path` stays whole until the new one is complete.
+        Parameters
+        ----------
+        path : str or path
+            The file. An earlier one stays whole until the new one is complete.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import pandas as pd
+        >>> import bayestrust as bt
+        >>> data = bt.Dataset(pd.DataFrame({"user": ["é/1", 7], "item": "x", "rating": [1, 2]}))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     data.save(f"{folder}/data.nc")
+        ...     bt.load(f"{folder}/data.nc").ratings["user"].tolist()
+        ['é/1', 7]
         """
         from bayestrust.core.storage.codec import encode
 
@@ -49,15 +63,27 @@ class Saveable:
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Restore what `save` wrote. No code is read from the file.
+    """Restore what `save` wrote, in this version or an earlier one. No code is read from the file.
 
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    object
+        The saved data set or result, with the same ids and the same numbers.
+
+    Examples
+    --------
     >>> import tempfile
     >>> import pandas as pd
-    >>> from bayestrust import Dataset
-    >>> data = Dataset(pd.DataFrame({"user": ["é/1", 7], "item": "x", "rating": [1, 2]}))
+    >>> import bayestrust as bt
+    >>> data = bt.Dataset(pd.DataFrame({"user": ["é/1", 7], "item": "x", "rating": [1, 2]}))
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     data.save(f"{folder}/data.nc")
-    ...     load(f"{folder}/data.nc").ratings["user"].tolist()
+    ...     bt.load(f"{folder}/data.nc").ratings["user"].tolist()
     ['é/1', 7]
     """
     import h5py

@@ -79,7 +79,7 @@ def draw_cutpoints(
     gaps = np.zeros(len(cutpoints))
     for k in range(1, len(gaps)):
         gaps[k] = cutpoints[k] - cutpoints[k - 1]
-    current = _shift_integrated(sums, cutpoints, gaps, prior_scale)
+    density, shift, precision = _shift_integrated(sums, cutpoints, gaps, prior_scale)
     for _ in range(max(1, 32 // len(gaps))):
         run = 1
         while run < 2 * (len(gaps) - 1):
@@ -92,10 +92,11 @@ def draw_cutpoints(
                 for k in range(first, last):
                     trial[k] *= math.exp(step)
                 proposed = _shift_integrated(sums, cutpoints, trial, prior_scale)
-                if proposed[0] - current[0] + stretched * step > -rng.standard_exponential():
-                    gaps, current = trial, proposed
+                trial_density, _, _ = proposed
+                if trial_density - density + stretched * step > -rng.standard_exponential():
+                    gaps, (density, shift, precision) = trial, proposed
             run *= 2
-    position = cutpoints[0] + current[1] + rng.standard_normal() / math.sqrt(current[2])
+    position = cutpoints[0] + shift + rng.standard_normal() / math.sqrt(precision)
     for k in range(len(gaps)):
         position += gaps[k]
         cutpoints[k] = position

@@ -1,4 +1,4 @@
-"""The rating model as plain data: its priors, its observations and the state of one chain."""
+"""The state of one chain, and where it starts."""
 
 from typing import NamedTuple
 
@@ -6,23 +6,23 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayestrust.ordinal.observed import ObservedRatings
-from bayestrust.ordinal.priors import SENSITIVITY, Priors
+from bayestrust.ordinal.priors import BIAS, SENSITIVITY, Priors
 
 
 class SideState(NamedTuple):
-    """The users or the items. Term 0 is the effect, and the other terms are tastes."""
+    """The users or the items. Dimension 0 is the bias, and the other dimensions are factors."""
 
     code: np.ndarray  # (ratings,) whose rating each one is
-    degree: np.ndarray  # (members,) ratings of each
-    features: np.ndarray  # (features, members)
-    value: np.ndarray  # (terms, members)
-    prior_mean: np.ndarray  # (terms, members) prior means: coefficient @ features
-    expected: np.ndarray  # (terms, members) the conditional means that `value` was drawn around
-    coefficient: np.ndarray  # (terms, features)
-    prior_sd: np.ndarray  # (terms,) of value around centre
-    precision: np.ndarray  # (members,) tau or kappa
+    degree: np.ndarray  # (entities,) ratings of each
+    features: np.ndarray  # (features, entities)
+    value: np.ndarray  # (dims, entities)
+    prior_mean: np.ndarray  # (dims, entities) coefficient @ features
+    expected: np.ndarray  # (dims, entities) the conditional means that `value` was drawn around
+    coefficient: np.ndarray  # (dims, features)
+    prior_sd: np.ndarray  # (dims,) of `value` around `prior_mean`
+    precision: np.ndarray  # (entities,) of the noise; a rating's is its user's times its item's
     noise_shape: np.ndarray  # (1,) of the precisions' Gamma prior
-    repeats_bias: bool  # whether term SENSITIVITY is a copy of the effect
+    repeats_bias: bool  # whether dimension SENSITIVITY is a copy of the bias
 
 
 class LatentScores(NamedTuple):
@@ -41,7 +41,7 @@ class SweepPlan(NamedTuple):
     mean (Adler 1981). That leaves the posterior unchanged, and cancels much autocorrelation.
     """
 
-    shared: bool  # whether to draw the parameters that all members share, too
+    shared: bool  # whether to draw the parameters that all entities share, too
     relaxation: float
 
 
@@ -49,7 +49,7 @@ class ChainState(NamedTuple):
     users: SideState
     items: SideState
     scores: LatentScores
-    amplitude: np.ndarray  # (1,) multiplies the priors of all the users' tastes
+    amplitude: np.ndarray  # (1,) multiplies the priors of all the users' factors
     cutpoints: np.ndarray
     slopes: np.ndarray
     offset: np.ndarray  # (ratings,) slopes @ covariates
@@ -58,7 +58,7 @@ class ChainState(NamedTuple):
 def initial_state(
     observed: ObservedRatings, priors: Priors, rng: np.random.Generator
 ) -> ChainState:
-    """Random effects and tastes, and cutpoints that give each level its observed share."""
+    """Random biases and factors, and cutpoints that give each level its observed share."""
     counts = np.bincount(observed.level, minlength=observed.n_levels) + 0.5
     cutpoints = 1.3 * ndtri(np.cumsum(counts)[:-1] / counts.sum())
     users = _initial_side(observed.user, observed.user_features, priors, False, rng)
@@ -81,7 +81,7 @@ def _initial_side(
     value = rng.standard_normal((len(prior_sd), entities), dtype=np.float32)
     value *= prior_sd[:, None].astype(np.float32)
     if repeats_bias:
-        value[SENSITIVITY], prior_sd[SENSITIVITY] = value[0], 1e-6
+        value[SENSITIVITY], prior_sd[SENSITIVITY] = value[BIAS], 1e-6
     return SideState(
         code=code,
         degree=np.bincount(code, minlength=entities).astype(np.uint32),

@@ -5,8 +5,10 @@ from numpy.random import Generator
 from scipy.linalg import cho_solve, solve_triangular
 
 from bayestrust.core.compiled import kernel
-from bayestrust.ordinal.gibbs.conditionals import draw_biases_and_factors, draw_latent, draw_noise
 from bayestrust.ordinal.gibbs.cutpoints import draw_cutpoints
+from bayestrust.ordinal.gibbs.factors import draw_biases_and_factors
+from bayestrust.ordinal.gibbs.latent import draw_latent
+from bayestrust.ordinal.gibbs.noise import draw_noise
 from bayestrust.ordinal.gibbs.rescaling import (
     draw_amplitude,
     rebalance_factors,
@@ -46,6 +48,6 @@ def draw_slopes(state: ChainState, covariates: np.ndarray, priors: Priors, rng: 
     step = cho_solve((cholesky, True), gradient)
     step += solve_triangular(cholesky.T, rng.standard_normal(len(slopes)))
     slopes += step
-    moved = step.astype(np.float32) @ covariates
-    residual -= moved
-    state.offset[:] += moved
+    move = step.astype(np.float32) @ covariates
+    residual -= move
+    state.offset[:] += move

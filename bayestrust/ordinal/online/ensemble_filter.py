@@ -2,7 +2,7 @@
 
 It is an ensemble adjustment filter. The draws of a pair's latent mean are shifted
 and shrunk to the moments that they would have after the rating, and that move is shared among the
-user's and the item's terms by how little is known of each.
+user's and the item's biases and factors by how little is known of each.
 """
 
 import math
@@ -15,11 +15,12 @@ from bayestrust.core.compiled import fast_kernel, kernel
 from bayestrust.core.parallel import blocks
 from bayestrust.core.tasks import checkpoint
 from bayestrust.ordinal import fastmath
-from bayestrust.ordinal.draws import RatingDraws
-from bayestrust.ordinal.priors import SENSITIVITY
+from bayestrust.ordinal.draws import RatingDraws, write_entities
+from bayestrust.ordinal.observed import ITEMS, USERS
+from bayestrust.ordinal.priors import BIAS, NOISE, SENSITIVITY
 from bayestrust.ordinal.truncated import exact_moments, in_lower_tail
 
-# What a level tells of its score's mean, beside the score itself. It only shares out the move.
+# The Fisher information of a level, relative to that of the latent score. It shares out a move.
 _INFORMATION = f32(0.75)
 _FARTHEST = 8.0  # standard deviations; a level farther from the mean counts as lying here
 _BLOCK_VALUES = 2_000_000
@@ -35,30 +36,30 @@ class RatingChanges(NamedTuple):
 
 
 class _Unpacked(NamedTuple):
-    """The users or the items of one block of news, unpacked."""
+    """The users or the items of one block of changes, unpacked."""
 
-    place: np.ndarray  # (news,)
-    value: np.ndarray  # (terms, members, draws)
-    log_inverse_sd: np.ndarray  # (members, draws)
-    known: np.ndarray  # (members,) ratings that the draws know of
-    prior: np.ndarray  # (terms, draws) precisions
-    leverage: np.ndarray  # (terms, draws) the mean square of what partners multiply a term by
+    place: np.ndarray  # (changes,)
+    value: np.ndarray  # (dims, entities, draws)
+    log_inverse_sd: np.ndarray  # (entities, draws)
+    known: np.ndarray  # (entities,) ratings that the draws know of
+    prior: np.ndarray  # (dims, draws) precisions
+    leverage: np.ndarray  # (dims, draws) the mean square of what partners multiply a dimension by
     noise_shape: float
 
 
 def filter_changes(
-    ratings: RatingDraws, changes: RatingChanges, known: tuple[np.ndarray, np.ndarray]
+    draws: RatingDraws, changes: RatingChanges, known: tuple[np.ndarray, np.ndarray]
 ) -> None:
-    """Change `ratings` in place. `known` has the user and item of each rating that it rests on."""
-    sides = ratings.users, ratings.items
+    """Change `draws` in place. `known` has the user and item of each rating that it rests on."""
+    sides = draws.users, draws.items
     counts = [
         np.bincount(code, minlength=len(side.bias)) for code, side in zip(known, sides, strict=True)
     ]
     leverages = []
     for code, side in zip(known[::-1], sides[::-1], strict=True):
         leverages.append((side.read(code[:: 1 + len(code) // 200])[0] ** 2).mean(axis=1))
-        leverages[-1][0] = 1
-    for rows in blocks(len(changes.user), max(1, _BLOCK_VALUES // ratings.users.step.size)):
+        leverages[-1][BIAS] = 1
+    for rows in blocks(len(changes.user), max(1, _BLOCK_VALUES // draws.users.step.size)):
         touched, unpacked = [], []
         for code, side, count, leverage in zip(changes[:2], sides, counts, leverages, strict=True):
             entities, place = np.unique(code[rows], return_inverse=True)
@@ -67,10 +68,12 @@ def filter_changes(
             value, log_inverse_sd = side.read(entities)
             unpacked.append(_Unpacked(place, value, log_inverse_sd, count[entities], *priors))
         _filter(
-            unpacked[0], unpacked[1], ratings.cutpoints, changes.level[rows], changes.sign[rows]
+            unpacked[NOISE], unpacked[1], draws.cutpoints, changes.level[rows], changes.sign[rows]
         )
-        for which, entities, block, count in zip((0, 1), touched, unpacked, counts, strict=True):
-            ratings.write(which, entities, block.value, block.log_inverse_sd)
+        for which, entities, block, count in zip(
+            (USERS, ITEMS), touched, unpacked, counts, strict=True
+        ):
+            write_entities(draws, which, entities, block.value, block.log_inverse_sd)
             count[entities] = block.known
         checkpoint(0)
 
@@ -79,9 +82,9 @@ def filter_changes(
 def _filter(
     users: _Unpacked, items: _Unpacked, cutpoints: np.ndarray, level: np.ndarray, sign: np.ndarray
 ) -> None:
-    dimensions, _, draws = users.value.shape
+    dims, _, draws = users.value.shape
     mean, total, move = np.empty(draws, f32), np.empty(draws, f32), np.empty(draws, f32)
-    gains = np.empty((2, dimensions, draws), f32)
+    gains = np.empty((2, dims, draws), f32)
     ones, sensitivity = np.ones(draws, f32), np.ones(draws, f32)
     for n in range(len(level)):
         u, i, k = users.place[n], items.place[n], int(level[n])
@@ -89,13 +92,13 @@ def _filter(
         origin, top = cutpoints[max(k - 1, 0)], cutpoints[min(k, len(cutpoints) - 1)]
         width = noise = f32(0)
         for s in range(draws):
-            mean[s] = users.value[0, u, s] + items.value[0, i, s] - origin[s]
+            mean[s] = users.value[BIAS, u, s] + items.value[BIAS, i, s] - origin[s]
             width += top[s] - origin[s]
             noise += fastmath.exp(
                 f32(-2) * (users.log_inverse_sd[u, s] + items.log_inverse_sd[i, s])
             )
-        for dimension in range(1, dimensions):
-            p, q = users.value[dimension, u], items.value[dimension, i]
+        for dim in range(1, dims):
+            p, q = users.value[dim, u], items.value[dim, i]
             for s in range(draws):
                 mean[s] += p[s] * q[s]
         centre, floor = float(mean.mean()), 0.0 if k else -1e6
@@ -104,23 +107,27 @@ def _filter(
             floor - centre, ceiling - centre, float(mean.var()), float(noise) / draws, sign[n]
         )
         total[:] = 0
-        for s in range(draws if dimensions > SENSITIVITY else 0):
+        for s in range(draws if dims > SENSITIVITY else 0):
             sensitivity[s] = f32(1) + users.value[SENSITIVITY, u, s]
-        _set_gains(users, u, items, i, ones, gains[0], total)
-        _set_gains(items, i, users, u, sensitivity, gains[1], total)
+        _set_gains(users, u, items, i, ones, (gains[USERS], total))
+        _set_gains(items, i, users, u, sensitivity, (gains[ITEMS], total))
         for s in range(draws):
             move[s] = (f32(shift) + f32(stretch) * (mean[s] - f32(centre))) / total[s]
-        _apply(users, u, gains[0], move, noise_score, sign[n])
-        _apply(items, i, gains[1], move, noise_score, sign[n])
-        for s in range(draws if dimensions > SENSITIVITY else 0):
-            items.value[SENSITIVITY, i, s] = items.value[0, i, s]
+        _apply(users, u, gains[USERS], move, noise_score, sign[n])
+        _apply(items, i, gains[ITEMS], move, noise_score, sign[n])
+        for s in range(draws if dims > SENSITIVITY else 0):
+            items.value[SENSITIVITY, i, s] = items.value[BIAS, i, s]
 
 
 @kernel
 def _adjustment(
     floor: float, ceiling: float, variance: float, noise: float, sign: int
 ) -> tuple[float, float, float]:
-    """The mean's shift, its spread's relative change, and the pull on the log noise precision."""
+    """How one rating changes its pair's draws.
+
+    The shift of the mean, the relative change of its sd, and the slope of the level's log
+    probability in the log noise precision.
+    """
     # A rating that is taken back is already in the draws, so their variance does not blur it.
     deviation = math.sqrt(noise + (variance if sign > 0 else 0.0))
     side, _, high = in_lower_tail(floor / deviation, ceiling / deviation)
@@ -143,16 +150,18 @@ def _set_gains(
     other: _Unpacked,
     partner: int,
     bias_slopes: np.ndarray,
-    gains: np.ndarray,
-    total: np.ndarray,
+    out: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    """Each term's covariance with the mean, and their sum in `total`: the mean's variance."""
-    evidence = _INFORMATION * f32(own.known[entity]) * np.exp(2 * own.log_inverse_sd[entity].mean())
-    for dimension in range(len(gains)):
-        prior, leverage, gain = own.prior[dimension], own.leverage[dimension], gains[dimension]
-        slopes = other.value[dimension, partner] if dimension else bias_slopes
+    """Write each dimension's covariance with the mean, and add them up to the mean's variance."""
+    gains, total = out
+    information = (
+        _INFORMATION * f32(own.known[entity]) * np.exp(2 * own.log_inverse_sd[entity].mean())
+    )
+    for dim in range(len(gains)):
+        prior, leverage, gain = own.prior[dim], own.leverage[dim], gains[dim]
+        slopes = other.value[dim, partner] if dim != BIAS else bias_slopes
         for s in range(len(total)):
-            gain[s] = slopes[s] / (prior[s] + f32(evidence) * leverage[s])
+            gain[s] = slopes[s] / (prior[s] + f32(information) * leverage[s])
             total[s] += gain[s] * slopes[s]
 
 
@@ -160,8 +169,8 @@ def _set_gains(
 def _apply(
     own: _Unpacked, entity: int, gains: np.ndarray, move: np.ndarray, noise_score: float, sign: int
 ) -> None:
-    for dimension in range(len(gains)):
-        value, gain = own.value[dimension, entity], gains[dimension]
+    for dim in range(len(gains)):
+        value, gain = own.value[dim, entity], gains[dim]
         for s in range(len(move)):
             value[s] += gain[s] * move[s]
     # As a Gamma's rate would have it, one wild rating lowers the precision only so far.

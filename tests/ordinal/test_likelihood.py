@@ -3,9 +3,10 @@ import pytest
 from scipy import special, stats
 
 from bayestrust.ordinal import Diagnostics, Latent, fastmath
-from bayestrust.ordinal.gibbs.conditionals import draw_latent
+from bayestrust.ordinal.gibbs.latent import draw_latent
 from bayestrust.ordinal.gibbs.state import LatentScores
 from bayestrust.ordinal.intervals import credible_interval, shortest_run
+from bayestrust.ordinal.truncated import truncated_moments
 
 f32 = np.float32
 
@@ -43,10 +44,10 @@ def random_latent(rng):
 def test_forecast_matches_the_plain_formula():
     rng = np.random.default_rng(0)
     (latent, edges), values = random_latent(rng), np.array([1000, 1001, 1003, 1004, 1009.0])
-    habits = rng.uniform(0.5, 2, (20, 5)).astype(f32)
-    mass = np.diff(special.ndtr(edges), axis=0) * habits.T[:, :, None]
+    level_weights = rng.uniform(0.5, 2, (20, 5)).astype(f32)
+    mass = np.diff(special.ndtr(edges), axis=0) * level_weights.T[:, :, None]
     mass /= mass.sum(axis=0)
-    probabilities, expected = latent.forecast(values, habits)
+    probabilities, expected = latent.forecast(values, level_weights)
     np.testing.assert_allclose(probabilities, mass.mean(axis=2).T, atol=1e-5)
     np.testing.assert_allclose(expected, np.tensordot(values, mass, 1), atol=1e-4)
 
@@ -55,10 +56,22 @@ def test_what_a_level_says_matches_the_truncated_normal():
     latent, edges = random_latent(np.random.default_rng(1))
     level = np.arange(20) % 5
     low, high = edges[level, np.arange(20)], edges[level + 1, np.arange(20)]
-    liking, surprise, mass = latent.given(level)
+    liking, residual, mass = latent.given(level)
     np.testing.assert_allclose(mass, special.ndtr(high) - special.ndtr(low), atol=1e-5)
-    np.testing.assert_allclose(surprise, stats.truncnorm.mean(low, high), atol=5e-3)
+    np.testing.assert_allclose(residual, stats.truncnorm.mean(low, high), atol=5e-3)
     np.testing.assert_allclose(liking, 2 * stats.truncnorm.sf(0, low, high) - 1, atol=5e-3)
+
+
+def test_truncated_moments_match_scipy_far_into_both_tails():
+    low = np.linspace(-12, 11, 47)
+    high = low + np.resize([0.01, 1, 30], 47)
+    found = truncated_moments(low, high)
+    mass = np.where(
+        low > 0, special.ndtr(-low) - special.ndtr(-high), special.ndtr(high) - special.ndtr(low)
+    )
+    np.testing.assert_allclose(found.mass, mass, rtol=1e-9)
+    np.testing.assert_allclose(found.mean, stats.truncnorm.mean(low, high), atol=1e-9)
+    np.testing.assert_allclose(found.variance, stats.truncnorm.var(low, high), atol=1e-8)
 
 
 def test_the_shortest_run_matches_a_search_of_all_runs():

@@ -1,0 +1,208 @@
+"""The conditionals of the biases and latent factors, and of their prior means and sds.
+
+They are drawn one dimension at a time, for all users and then for all items, in place.
+"""
+
+import math
+
+import numpy as np
+from numpy import float32 as f32
+from numpy.random import Generator
+
+from bayestrust.core.compiled import fast_kernel
+from bayestrust.ordinal import fastmath
+from bayestrust.ordinal.gibbs.slice_sampler import log_normal, slice_step
+from bayestrust.ordinal.gibbs.state import ChainState, LatentScores, SideState, SweepPlan
+from bayestrust.ordinal.priors import BIAS, SENSITIVITY, Hyperpriors, LogNormal
+
+# The rows of a normal likelihood: its precision, and its precision times its mean.
+_PRECISION, _WEIGHTED_MEAN = 0, 1
+
+# A change of the latent means that the residuals have yet to follow. For each rating it is the
+# product of a value per partner and a value per entity.
+type ResidualMove = tuple[np.ndarray, np.ndarray]
+
+
+@fast_kernel
+def slope_of(own: SideState, partners: SideState, dim: int) -> np.ndarray:
+    """What each partner multiplies an entity's dimension by."""
+    if dim != BIAS:
+        return partners.value[dim]
+    slope = np.ones(len(partners.degree), f32)
+    for partner in range(len(slope) if own.repeats_bias else 0):
+        slope[partner] += partners.value[SENSITIVITY, partner]
+    return slope
+
+
+@fast_kernel
+def subtract_move(
+    scores: LatentScores, own: SideState, other: SideState, move: ResidualMove
+) -> None:
+    """Take a move out of the residuals."""
+    code, partner, residual = own.code, other.code, scores.residual
+    by_partner, by_entity = move
+    for n in range(len(code)):
+        residual[n] -= by_partner[partner[n]] * by_entity[code[n]]
+
+
+@fast_kernel
+def dimension_likelihood(
+    scores: LatentScores,
+    own: SideState,
+    other: SideState,
+    dim: int,
+    slope: np.ndarray,
+    move: ResidualMove,
+) -> np.ndarray:
+    """Each entity's normal likelihood for one dimension, in the rows named above.
+
+    The same pass over the ratings subtracts the last move from the residuals.
+    """
+    code, partner, residual, weight = own.code, other.code, scores.residual, scores.weight
+    by_partner, by_entity = move
+    # Side by side, an entity's two sums share a cache line.
+    sums = np.zeros((len(own.degree), 2), f32)
+    for n in range(len(code)):
+        entity, x = code[n], slope[partner[n]]
+        left = residual[n] - by_partner[partner[n]] * by_entity[entity]
+        residual[n], weighted = left, weight[n] * x
+        sums[entity, _PRECISION] += weighted * x
+        sums[entity, _WEIGHTED_MEAN] += weighted * left
+    likelihood, value = np.empty((2, len(sums)), f32), own.value[dim]
+    for entity in range(len(sums)):
+        likelihood[_PRECISION, entity] = sums[entity, _PRECISION]
+        likelihood[_WEIGHTED_MEAN, entity] = (
+            sums[entity, _WEIGHTED_MEAN] + sums[entity, _PRECISION] * value[entity]
+        )
+    return likelihood
+
+
+@fast_kernel
+def _prior_sd_density(log_sd: float, given: tuple[np.ndarray, np.ndarray, LogNormal]) -> float:
+    """The log density of a log prior sd, with the entities' values integrated out.
+
+    `score` is the slope of each entity's log likelihood at its prior mean.
+    """
+    precision, score, prior = given
+    variance, total = f32(math.exp(2 * log_sd)), 0.0
+    for entity in range(len(precision)):
+        widening = f32(1) + variance * precision[entity]
+        total += variance * score[entity] * score[entity] / widening - fastmath.log(widening)
+    return total / 2 + log_normal(log_sd, prior)
+
+
+@fast_kernel
+def draw_prior_sd(
+    side: SideState, dim: int, likelihood: np.ndarray, prior: LogNormal, rng: Generator
+) -> None:
+    """One dimension's prior sd | the entities' likelihoods."""
+    precision, prior_mean = likelihood[_PRECISION], side.prior_mean[dim]
+    score = np.empty_like(prior_mean)
+    for entity in range(len(score)):
+        score[entity] = likelihood[_WEIGHTED_MEAN, entity] - precision[entity] * prior_mean[entity]
+    start, given = math.log(side.prior_sd[dim]), (precision, score, prior)
+    side.prior_sd[dim] = math.exp(slice_step(_prior_sd_density, start, given, len(score), rng))
+
+
+@fast_kernel
+def draw_coefficients(
+    side: SideState,
+    dim: int,
+    likelihood: np.ndarray,
+    prior: float,
+    relaxation: float,
+    rng: Generator,
+) -> None:
+    """Coefficients | likelihood, one at a time, with the entities' values integrated out."""
+    prior_mean, coefficient = side.prior_mean[dim], side.coefficient[dim]
+    variance = f32(side.prior_sd[dim] ** 2)
+    weight, score = np.empty_like(prior_mean), np.empty_like(prior_mean)
+    for entity in range(len(prior_mean)):
+        widening = f32(1) + variance * likelihood[_PRECISION, entity]
+        weight[entity] = likelihood[_PRECISION, entity] / widening
+        score[entity] = likelihood[_WEIGHTED_MEAN, entity] / widening
+    prior_precision, fresh = prior**-2, math.sqrt(1 - relaxation**2)
+    # Each pass over the entities first applies the step of the coefficient before it.
+    step, before = f32(0), side.features[0]
+    for feature in range(len(coefficient)):
+        x, curvature, gradient = side.features[feature], f32(0), f32(0)
+        for entity in range(len(x)):
+            shifted = prior_mean[entity] + step * before[entity]
+            prior_mean[entity] = shifted
+            curvature += weight[entity] * x[entity] * x[entity]
+            gradient += (score[entity] - weight[entity] * shifted) * x[entity]
+        precision = curvature + prior_precision
+        to_mean = (gradient - prior_precision * coefficient[feature]) / precision
+        noise = fresh * rng.standard_normal() / math.sqrt(precision)
+        step, before = f32((1 - relaxation) * to_mean + noise), x
+        coefficient[feature] += step
+    for entity in range(len(prior_mean)):
+        prior_mean[entity] += step * before[entity]
+
+
+@fast_kernel
+def relaxed_normals(
+    side: SideState, dim: int, likelihood: np.ndarray, relaxation: float, rng: Generator
+) -> np.ndarray:
+    """Over-relaxed standard normals, anticorrelated with each value's place in its conditional."""
+    value, prior_mean = side.value[dim], side.prior_mean[dim]
+    standard = np.empty_like(value)
+    for entity in range(len(value)):
+        standard[entity] = rng.random()
+    prior, fresh = f32(side.prior_sd[dim] ** -2), f32(math.sqrt(1 - relaxation**2))
+    for entity in range(len(value)):
+        precision = prior + likelihood[_PRECISION, entity]
+        mean = (prior * prior_mean[entity] + likelihood[_WEIGHTED_MEAN, entity]) / precision
+        now = (value[entity] - mean) * np.sqrt(precision)
+        noise = fastmath.quantile(min(max(standard[entity], f32(1e-7)), f32(1 - 1e-7)))
+        standard[entity] = f32(relaxation) * now + fresh * noise
+    return standard
+
+
+@fast_kernel
+def draw_values(
+    side: SideState, dim: int, likelihood: np.ndarray, standard: np.ndarray
+) -> np.ndarray:
+    """Each entity's bias or factor | everything else: normal. Returns the changes."""
+    value, prior_mean, expected = (side.value[dim], side.prior_mean[dim], side.expected[dim])
+    prior, change = f32(side.prior_sd[dim] ** -2), np.empty_like(value)
+    for entity in range(len(value)):
+        precision = prior + likelihood[_PRECISION, entity]
+        mean = (prior * prior_mean[entity] + likelihood[_WEIGHTED_MEAN, entity]) / precision
+        drawn = mean + standard[entity] / np.sqrt(precision)
+        change[entity], value[entity], expected[entity] = drawn - value[entity], drawn, mean
+    for entity in range(len(value) if side.repeats_bias and dim == BIAS else 0):
+        side.value[SENSITIVITY, entity] = value[entity]
+    return change
+
+
+@fast_kernel
+def prior_of(dim: int, amplitude: float, priors: Hyperpriors) -> tuple[LogNormal, float]:
+    """The prior of one dimension's prior sd, and the prior sd of its coefficients."""
+    if dim == BIAS:
+        return priors.bias, priors.feature
+    sd_prior = LogNormal(amplitude * priors.factor.median, priors.factor.width)
+    return sd_prior, amplitude * priors.feature
+
+
+@fast_kernel
+def draw_biases_and_factors(
+    state: ChainState, priors: Hyperpriors, plan: SweepPlan, rng: Generator
+) -> None:
+    """Every bias and factor, each with its prior as one block."""
+    users, items, scores = state.users, state.items, state.scores
+    move = np.zeros(len(items.degree), f32), np.zeros(len(users.degree), f32)
+    for dim in range(len(users.value)):
+        for own, other, amplitude in ((users, items, state.amplitude[0]), (items, users, 1.0)):
+            if own.repeats_bias and dim == SENSITIVITY:
+                move = move[1], move[0]
+                continue
+            slope = slope_of(own, other, dim)
+            likelihood = dimension_likelihood(scores, own, other, dim, slope, move)
+            standard = relaxed_normals(own, dim, likelihood, plan.relaxation, rng)
+            if plan.shared:
+                sd_prior, coefficient_sd = prior_of(dim, amplitude, priors)
+                draw_coefficients(own, dim, likelihood, coefficient_sd, plan.relaxation, rng)
+                draw_prior_sd(own, dim, likelihood, sd_prior, rng)
+            move = draw_values(own, dim, likelihood, standard), slope
+    subtract_move(scores, users, items, move)
