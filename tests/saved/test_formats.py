@@ -1,0 +1,67 @@
+"""Files of every released format still open, and give the answers that results.py recorded."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+import bayestrust as bt
+
+HERE = Path(__file__).parent
+FOLDERS = sorted(HERE.glob("format*/"))
+FILES = sorted(HERE.glob("format*/*.nc"))
+RESULTS = runpy.run_path(str(HERE / "results.py"))
+answers = RESULTS["answers"]
+
+every_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}/{p.stem}")
+
+
+def recorded(path):
+    return json.loads(path.with_suffix(".json").read_text())
+
+
+def differences(now, then, where=""):
+    """Where the answers differ. A later version may add columns, but not lose or change one."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        for key, part in then.items():
+            yield from differences(now.get(key, "(missing)"), part, f"{where}/{key}")
+    elif isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
+        for place, pair in enumerate(zip(now, then, strict=True)):
+            yield from differences(*pair, f"{where}/{place}")
+    # Single precision rounds differently from one processor to the next.
+    elif now != (pytest.approx(then, rel=1e-3, abs=1e-5) if isinstance(then, float) else then):
+        yield f"{where} is {now!r}, and was {then!r}"
+
+
+def is_shown(figure, figures):
+    """Whether a display still has this figure, to within the rounding of its last decimal."""
+    decimals = len(figure.partition(".")[2])
+    slack = 1.5 * 10**-decimals if decimals else 0
+    return any(abs(float(figure) - float(other)) <= slack for other in figures)
+
+
+@every_file
+def test_a_file_gives_its_recorded_answers_and_the_same_when_saved_again(path, tmp_path):
+    result, then = bt.load(path), recorded(path)
+    now = answers(result)
+    assert [figure for figure in then.pop("figures") if not is_shown(figure, now["figures"])] == []
+    assert list(differences(now, then)) == []
+    result.save(tmp_path / "again.nc")
+    assert answers(bt.load(tmp_path / "again.nc")) == now
+
+
+def test_every_public_result_that_can_be_saved_has_a_file():
+    packages = [bt, bt.causal, bt.data, bt.evaluate, bt.posterior, bt.reputation, bt.trust]
+    public = [getattr(package, name) for package in packages for name in package.__all__]
+    saveable = {kind for kind in public if isinstance(kind, type) and hasattr(kind, "save")}
+    assert len(saveable) >= 16
+    assert saveable <= {type(bt.load(path)) for path in FILES}
+
+
+def test_the_newest_format_has_a_file_for_every_recipe():
+    assert set(RESULTS["recipes"]()) <= {path.stem for path in FOLDERS[-1].glob("*.nc")}
+
+
+def test_no_answers_have_lost_their_file():
+    assert sorted(path.with_suffix(".nc") for path in HERE.glob("format*/*.json")) == FILES
