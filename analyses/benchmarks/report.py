@@ -26,7 +26,7 @@ def publish(name: str, table: pd.DataFrame) -> None:
     text = "".join(f"| {' | '.join(map(str, row))} |\n" for row in rows)
     print(f"\n{name}\n{text}", flush=True)
     block = re.compile(rf"(<!-- table:{re.escape(name)} -->\n).*?(<!-- /table -->)", re.DOTALL)
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     holders = [page for page in pages if block.search(page.read_text(encoding="utf-8"))]
     if not holders:
         raise LookupError(f"no page has a place for the table {name!r}")
