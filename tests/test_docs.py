@@ -1,9 +1,11 @@
 """The manual's examples run, its links resolve, and its reference is complete."""
 
 import importlib
+import json
 import re
 import runpy
 import shlex
+from decimal import Decimal
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -17,11 +19,12 @@ ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
 PAGES = sorted(
     page
-    for pattern in ("*.md", "docs/*.md", "models/*.md", "analyses/**/*.md")
+    for pattern in ("*.md", "docs/**/*.md", "models/*.md", "analyses/**/*.md")
     for page in ROOT.glob(pattern)
 )
 COMMANDS = typer.main.get_command(app).commands
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+TABLE = re.compile(r"<!-- table:(\S+) -->\n(.*?)<!-- /table -->", re.DOTALL)
 NUMBER = re.compile(r"(-?\d+(?:\.\d+)?)")
 
 
@@ -34,11 +37,27 @@ def pages_with(text):
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
+def same_number(printed, shown):
+    """Within one unit of the last decimal shown. A whole number is a count or a label: exact."""
+    decimals = len(shown.partition(".")[2])
+    return abs(Decimal(printed) - Decimal(shown)) <= (Decimal(10) ** -decimals if decimals else 0)
+
+
 def same_output(printed, shown):
-    """The same words, and numbers that differ no more than another processor's draws might."""
+    """The same words and numbers. Examples must round sampled numbers to their stable digits."""
     printed, shown = (NUMBER.split("".join(f"{w}|" for w in t.split())) for t in (printed, shown))
-    numbers = [np.array(parts[1::2], dtype=float) for parts in (printed, shown)]
-    return printed[::2] == shown[::2] and np.allclose(*numbers, rtol=0.02, atol=0.11)
+    return printed[::2] == shown[::2] and all(map(same_number, printed[1::2], shown[1::2]))
+
+
+def links(text):
+    prose = re.sub("`[^`\n]*`", "", FENCE.sub("", text))
+    return re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose)
+
+
+def resolves(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
 
 
 def anchors(page):
@@ -59,10 +78,28 @@ def sections(page):
     return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
-def test_outputs_may_differ_only_in_spacing_and_by_small_numbers():
-    assert same_output("Up   4.12\nHeat 3.5", "Up 4.1\nHeat  3.52\n")
-    for other in ("Up 4.5 Heat 3.5", "Heat 4.12 Up 3.5", "Up 4.12", "Up -4.12 Heat 3.5"):
-        assert not same_output("Up 4.12 Heat 3.5", other)
+@pytest.mark.parametrize(
+    ("printed", "shown"),
+    [("Up   4.1\nHeat 3.5", "Up 4.1\nHeat  3.5\n"), ("3.6", "3.5"), ("0.3744", "0.374")],
+)
+def test_outputs_may_differ_in_spacing_and_in_the_last_digit_shown(printed, shown):
+    assert same_output(printed, shown)
+
+
+@pytest.mark.parametrize(
+    ("printed", "shown"),
+    [
+        ("support 0.374", "support 0.26"),
+        ("0.374", "0.376"),
+        ("3.7", "3.5"),
+        ("4.12", "-4.12"),
+        ("101 users", "100 users"),
+        ("Up 4.1 Heat 3.5", "Heat 4.1 Up 3.5"),
+        ("Up 4.1 Heat 3.5", "Up 4.1"),
+    ],
+)
+def test_outputs_may_not_differ_otherwise(printed, shown):
+    assert not same_output(printed, shown)
 
 
 @pages_with("```python")
@@ -93,12 +130,27 @@ def test_shell_examples_use_commands_and_options_that_exist(page):
 
 @pages_with("](")
 def test_links_resolve(page):
-    prose = re.sub("`[^`\n]*`", "", FENCE.sub("", read(page)))
-    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose):
-        path, _, anchor = link.partition("#")
-        target = page.parent / path if path else page
-        assert target.exists(), link
-        assert not anchor or anchor in anchors(target), link
+    assert [link for link in links(read(page)) if not resolves(link, page)] == []
+
+
+@pytest.mark.parametrize("notebook", sorted(ROOT.glob("analyses/*.ipynb")), ids=lambda p: p.stem)
+def test_links_in_notebooks_resolve(notebook):
+    cells = json.loads(read(notebook))["cells"]
+    text = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+    assert [link for link in links(text) if not resolves(link, notebook)] == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = {ROOT / link.partition("#")[0] for link in links(read(README))}
+    assert set(ROOT.glob("docs/**/*.md")) - linked == set()
+
+
+def test_each_measured_table_is_once_in_the_benchmarks_and_the_readme_agrees():
+    tables = [(page, *table) for page in PAGES for table in TABLE.findall(read(page))]
+    assert {page.parent for page, _, _ in tables if page != README} == {ROOT / "docs/benchmarks"}
+    measured = [(name, rows) for page, name, rows in tables if page != README]
+    assert len(dict(measured)) == len(measured)
+    assert set(TABLE.findall(read(README))) <= set(measured)
 
 
 @pytest.mark.parametrize(
@@ -106,13 +158,13 @@ def test_links_resolve(page):
 )
 def test_the_reference_has_every_public_name(stub):
     package = importlib.import_module(".".join(stub.parent.relative_to(ROOT).parts))
-    code = " ".join(re.findall("`([^`\n]*)`", read("docs/api.md")))
+    code = " ".join(re.findall("`([^`\n]*)`", read("docs/reference/api.md")))
     assert [name for name in package.__all__ if not mentions(code, name)] == []
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_reference_has_an_example_and_every_option_of_each_command(name):
-    page = sections("docs/commands.md")
+    page = sections("docs/reference/commands.md")
     assert f"bayestrust {name}" in page[name]
     text = page[name] + page["Shared options"]
     assert {option for option in options(COMMANDS[name]) if not mentions(text, option)} == set()
