@@ -9,12 +9,13 @@ from typing import Any
 from bayestrust.core.display import printable
 from bayestrust.core.errors import InputError, MissingExtraError
 
+# A shell's statuses for SIGINT and SIGPIPE.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status. A user's mistake costs one line."""
+    """Run a command and return its exit status. A user's mistake is reported in one line."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -26,13 +27,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except (InputError, MissingExtraError) as error:
-        _say("error", error)
+        _report("error", error)
     except OSError as error:
-        _say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        _report("error", f"{error.filename}: {error.strerror}" if error.filename else error)
     except MemoryError as error:
-        _say("error", f"out of memory. {error}")
+        _report("error", f"out of memory. {error}")
     except UnicodeEncodeError as error:
-        _say("error", f"the terminal's encoding, {error.encoding}, cannot show this; use --output")
+        _report(
+            "error", f"the terminal's encoding, {error.encoding}, cannot show this; use --output"
+        )
     return 1
 
 
@@ -46,15 +49,15 @@ def _run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         hint = f" (see {context.command_path} --help)" if context else ""
-        _say("error", error.format_message() + hint)
+        _report("error", error.format_message() + hint)
         return error.exit_code
     sys.stdout.flush()
     return status if isinstance(status, int) else 0
 
 
 def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
-    _say("warning", message)
+    _report("warning", message)
 
 
-def _say(kind: str, message: object) -> None:
+def _report(kind: str, message: object) -> None:
     print(f"{kind}: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)

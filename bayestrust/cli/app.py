@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from bayestrust.cli import causal, data, demo, evaluate, recommend, reputation, trust
-from bayestrust.cli.options import guarded
+from bayestrust.cli.guard import guard_outputs
+from bayestrust.core.version import __version__
 
 COMMANDS: dict[str, Callable[..., Any]] = {
     "demo": demo.demo,
@@ -31,14 +32,12 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 for _name, _command in COMMANDS.items():
     # To `support`, -2 is a count that it should refuse by its place, and not an option.
     _settings = {"ignore_unknown_options": _command is causal.support}
-    app.command(_name, context_settings=_settings)(guarded(_command))
+    app.command(_name, context_settings=_settings)(guard_outputs(_command))
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"bayestrust {version('bayestrust')}")
+        print(f"bayestrust {__version__}")
         raise typer.Exit
 
 

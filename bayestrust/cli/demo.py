@@ -22,26 +22,32 @@ def demo(seed: opt.Seed = 0, jobs: opt.Jobs = -1) -> None:
     """Answer the three questions on simulated data, beside the truth that was planted."""
     if sys.stderr.isatty():
         print("(The first run after installing compiles, which takes a minute.)", file=sys.stderr)
-    _cause(seed)
+    _show_cause(seed)
     data = bt.datasets.simulate(seed, users=200, ratings=12_000)
-    _films(data, _trust(data, seed, jobs), seed, jobs)
+    person = _show_trust(data, seed, jobs)
+    _show_recommendations(data, person, seed, jobs)
     print("\nYour own: bayestrust recommend RATINGS --trust LINKS --user ID")
 
 
-def _cause(seed: int) -> None:
+def _show_cause(seed: int) -> None:
     import numpy as np
 
+    # Noisy-OR: the effect's rate with the cause, and without it.
     rates = [1 - (1 - _BACKGROUND) * (1 - _STRENGTH), _BACKGROUND]
-    shown, hidden = np.random.default_rng(seed).binomial(_TRIALS, rates).tolist()
-    found = bt.causal.estimate_cause([[shown, _TRIALS - shown], [hidden, _TRIALS - hidden]])
+    with_cause, without_cause = np.random.default_rng(seed).binomial(_TRIALS, rates).tolist()
+    counts = [[with_cause, _TRIALS - with_cause], [without_cause, _TRIALS - without_cause]]
+    found = bt.causal.estimate_cause(counts)
     mean, lower, upper = found.table.loc[("strength", "edge"), ["mean", "lower", "upper"]]
     print("1. Does this cause that? (All data are simulated, and intervals hold 90%.)")
-    print(f"{shown} of {_TRIALS} watched a film after its trailer, and {hidden} without it.")
+    print(
+        f"{with_cause} of {_TRIALS} watched a film after its trailer, "
+        f"and {without_cause} without it."
+    )
     print(found.summary().headline)
     print(f"Its strength is {_interval(mean, lower, upper)}; the truth is {_STRENGTH}.\n")
 
 
-def _trust(data: Community, seed: int, jobs: int) -> str:
+def _show_trust(data: Community, seed: int, jobs: int) -> str:
     """Show and return the person with the clearest signs of both trust and distrust."""
     import pandas as pd
 
@@ -50,6 +56,7 @@ def _trust(data: Community, seed: int, jobs: int) -> str:
     count = links["source"].value_counts()
     person = str(evidence[count[count >= _ROWS].index].idxmax())
     own = links[links["source"] == person].sort_values("mean", ascending=False)
+    # Evenly spaced rows, from the most trusted to the least.
     own = own.iloc[[(len(own) - 1) * k // (_ROWS - 1) for k in range(_ROWS)]]
     print(f"2. Whom should {person} trust? (Weights run from -1 to 1.)")
     table = {
@@ -64,7 +71,7 @@ def _trust(data: Community, seed: int, jobs: int) -> str:
     return person
 
 
-def _films(data: Community, person: str, seed: int, jobs: int) -> None:
+def _show_recommendations(data: Community, person: str, seed: int, jobs: int) -> None:
     import numpy as np
     import pandas as pd
 

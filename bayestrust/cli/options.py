@@ -1,9 +1,7 @@
 """Options that commands share, and the decorators that add whole groups of them."""
 
-import functools
 import inspect
-import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bayestrust.cli.signatures import Command, keyword_parameters, with_signature
 from bayestrust.core.checks import check_prob
 from bayestrust.core.errors import InputError
 
@@ -20,12 +19,10 @@ if TYPE_CHECKING:
 
     from bayestrust.data import Dataset
 
-type Command = Callable[..., Any]
-
-_WRITTEN = ("output", "output_path", "save", "plot")
-
 
 class Formats(StrEnum):
+    """The values of --format."""
+
     table = "table"
     csv = "csv"
     json = "json"
@@ -81,6 +78,7 @@ class Reader:
     encoding: Annotated[str, typer.Option(metavar="NAME", help="Such as cp1252.")] = "utf-8"
 
     def dataset(self, ratings: Path, trust: Path | None = None) -> "Dataset":
+        """A file of ratings, and perhaps one of links."""
         from bayestrust.data import read
 
         return read(
@@ -106,6 +104,7 @@ class Reader:
         required: Mapping[str, str] | None = None,
         optional: Mapping[str, str] | None = None,
     ) -> "pd.DataFrame":
+        """Any other file; see `read_table`."""
         from bayestrust.data import read_table
 
         columns = _columns(self.columns)
@@ -123,6 +122,7 @@ class Reader:
 
 
 def _columns(text: str | None) -> dict[str, str] | list[str] | None:
+    """The value of --columns as `read` takes it: "a=b,c=d" is a dict, and "a,b" a list."""
     if text is None:
         return None
     parts = [[side.strip() for side in part.split("=", 1)] for part in text.split(",")]
@@ -142,13 +142,16 @@ def reads_table(command: Command) -> Command:
 
 
 def _with_reader(command: Command, unused: Collection[str]) -> Any:
-    added = [p for p in _parameters(Reader) if p.name not in unused]
+    """Replace the parameter `reader` with one option for each field of `Reader` but `unused`."""
+    added = [p for p in keyword_parameters(Reader) if p.name not in unused]
 
     def run(**values: Any) -> Any:
         given = {parameter.name: values.pop(parameter.name) for parameter in added}
         return command(**values, reader=Reader(**given))
 
-    return _wrapped(command, run, [p for p in _parameters(command) if p.name != "reader"] + added)
+    return with_signature(
+        command, run, [p for p in keyword_parameters(command) if p.name != "reader"] + added
+    )
 
 
 def distributed(command: Command) -> Command:
@@ -163,57 +166,4 @@ def distributed(command: Command) -> Command:
     option = inspect.Parameter(
         "scheduler", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_Scheduler
     )
-    return _wrapped(command, run, [*_parameters(command), option])
-
-
-def guarded(command: Command) -> Command:
-    """Before any work, refuse an output that cannot be written or that is one of the inputs."""
-
-    def run(**values: Any) -> Any:
-        from bayestrust.cli.output import chosen_format
-        from bayestrust.core.storage.atomic import writable
-
-        for name in _WRITTEN:
-            if isinstance(written := values.get(name), str | Path):
-                target = writable(written)
-                for other in _paths({k: v for k, v in values.items() if k != name}):
-                    if _same_file(other, target):
-                        raise InputError(f"writing {written} would overwrite the input {other}")
-        if "format" in values:
-            chosen_format(values["format"], values.get("output_path", values.get("output")))
-        return command(**values)
-
-    return _wrapped(command, run, _parameters(command))
-
-
-def _paths(values: Mapping[str, Any]) -> Iterator[Path]:
-    """Whatever may name a file: a path, text such as a specification, or NAME=FILE."""
-    for value in values.values():
-        for part in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(part, Path):
-                yield part
-            elif type(part) is str:
-                named = {part, part.partition("=")[2]}
-                yield from (Path(name) for name in named if os.path.isfile(name))  # noqa: PTH113
-
-
-def _same_file(other: Path, target: Path) -> bool:
-    other = other.expanduser()
-    # An input may lie inside an archive or a workbook.
-    other = next((outer for outer in other.parents if outer.is_file()), other)
-    if other.exists() and target.exists():
-        return other.samefile(target)
-    return other.resolve() == target
-
-
-def _parameters(command: Command) -> list[inspect.Parameter]:
-    found = inspect.signature(command, eval_str=True).parameters.values()
-    return [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in found]
-
-
-def _wrapped(command: Command, run: Any, parameters: list[inspect.Parameter]) -> Command:
-    """`run` under the name and help of `command`, with the signature that Typer should see."""
-    functools.update_wrapper(run, command)
-    run.__signature__ = inspect.Signature(parameters)
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+    return with_signature(command, run, [*keyword_parameters(command), option])

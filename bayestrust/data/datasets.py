@@ -12,7 +12,7 @@ import pandas as pd
 from bayestrust.core.checks import check_choice
 from bayestrust.core.errors import InputError
 from bayestrust.data.dataset import Dataset
-from bayestrust.data.io.formats import unpacked
+from bayestrust.data.io.archives import unpacked
 from bayestrust.data.io.read import read, read_links
 from bayestrust.data.simulation.generate import simulate
 
@@ -21,8 +21,11 @@ __all__ = ["load", "simulate"]
 _TIMEOUT_SECONDS = 30
 
 
-class _File(NamedTuple):
-    """`member` is its name inside a zip. Mirrors recompress, so `sha256` is of the content."""
+class PublishedFile(NamedTuple):
+    """Where a file is published. Mirrors recompress, so `sha256` is of the unpacked content.
+
+    `member` is its name inside a zip, and `columns` its fields in order if they are unusual.
+    """
 
     url: str
     sha256: str
@@ -32,72 +35,74 @@ class _File(NamedTuple):
     by_lines: bool = False
 
 
-class _Source(NamedTuple):
-    ratings: _File | None
-    links: _File | None
+class PublishedSet(NamedTuple):
+    """The files of one data set."""
+
+    ratings: PublishedFile | None
+    links: PublishedFile | None
     max_weight: float = 1.0
 
 
 _LIBREC = "https://guoguibing.github.io/librec/datasets"
 _TRUSTLET = "http://www.trustlet.org/datasets/downloaded_epinions"
 _SNAP = "https://snap.stanford.edu/data"
-_SOURCES = {
-    "filmtrust": _Source(
-        _File(
+CATALOGUE = {
+    "filmtrust": PublishedSet(
+        PublishedFile(
             f"{_LIBREC}/filmtrust.zip",
             "241167424e24d588e8871d68641e94ead98d5b3a4f0db01ef3181a74ad35e7a1",
             "ratings.txt",
         ),
-        _File(
+        PublishedFile(
             f"{_LIBREC}/filmtrust.zip",
             "64573a033add72b988a0fb140fdbc0ad3464cb9821f940007aff6fda44b09603",
             "trust.txt",
         ),
     ),
-    "ciaodvd": _Source(
-        _File(
+    "ciaodvd": PublishedSet(
+        PublishedFile(
             f"{_LIBREC}/CiaoDVD.zip",
             "438801097447c2bef4397d61467c52d0970b5e222ec5db0b37fc374d7d004229",
             "movie-ratings.txt",
             ("user", "item", "-", "-", "rating", "time"),
             by_lines=True,
         ),
-        _File(
+        PublishedFile(
             f"{_LIBREC}/CiaoDVD.zip",
             "4b207416b08ff495d5fff07a77982d165f5893134711bfe9562fb4adcf2d8b12",
             "trusts.txt",
             by_lines=True,
         ),
     ),
-    "epinions": _Source(
-        _File(
+    "epinions": PublishedSet(
+        PublishedFile(
             f"{_TRUSTLET}/ratings_data.txt.bz2",
             "6da14f79369cf882911a271efd5f4575bc4292d0497ccf3190b6421a6d198e42",
         ),
-        _File(
+        PublishedFile(
             f"{_TRUSTLET}/trust_data.txt.bz2",
             "7562075fdcc27d04cd1d88d592e04f4fa57e5d7043246187789d0ccc3e1985f0",
         ),
     ),
-    "ml-100k": _Source(
-        _File(
+    "ml-100k": PublishedSet(
+        PublishedFile(
             "https://files.grouplens.org/datasets/movielens/ml-100k.zip",
             "06416e597f82b7342361e41163890c81036900f418ad91315590814211dca490",
             "u.data",
         ),
         None,
     ),
-    "bitcoin-otc": _Source(
+    "bitcoin-otc": PublishedSet(
         None,
-        _File(
+        PublishedFile(
             f"{_SNAP}/soc-sign-bitcoinotc.csv.gz",
             "76bd9d8f1d3ff9a1813d9fc8e6902a0ee4d0a2f8c1003842dbc9ec79149ab60c",
         ),
         max_weight=10,
     ),
-    "epinions-signed": _Source(
+    "epinions-signed": PublishedSet(
         None,
-        _File(
+        PublishedFile(
             f"{_SNAP}/soc-sign-epinions.txt.gz",
             "8120d06a0bb4e65d4b821eba1072647ef3429e4e0a3c02e72bf0c534664f6fee",
         ),
@@ -106,15 +111,37 @@ _SOURCES = {
 
 
 def load(name: str) -> Dataset | pd.DataFrame:
-    """A public data set. See docs/data.md for what each holds, and whom to cite.
+    """Load a public data set. See docs/data.md for what each holds, and whom to cite.
 
-    "filmtrust", "ciaodvd", "epinions" and "ml-100k" give a `Dataset`. "bitcoin-otc" and
-    "epinions-signed" have no ratings, and give a DataFrame of links with weights in [-1, 1].
-    Files are downloaded from their makers once, and checked. If BAYESTRUST_DATA is set, they
-    are read from the folder `name` inside it, and nothing is downloaded.
+    Files are downloaded from their makers once, and checked against their SHA-256. If the
+    environment variable BAYESTRUST_DATA is set, they are read from the folder `name` inside it,
+    and nothing is downloaded.
+
+    Parameters
+    ----------
+    name : str
+        "filmtrust", "ciaodvd", "epinions", "ml-100k", "bitcoin-otc" or "epinions-signed".
+
+    Returns
+    -------
+    Dataset or DataFrame
+        The last two sets have no ratings, and give a table of links with weights in [-1, 1].
+
+    Examples
+    --------
+    The first use of a set downloads it. `simulate` gives data with no download.
+
+    >>> len(load("ml-100k"))  # doctest: +SKIP
+    100000
+
+    Any other name gives the list of known ones.
+
+    >>> load("netflix")
+    Traceback (most recent call last):
+    bayestrust.core.errors.InputError: name must be one of 'filmtrust', 'ciaodvd', ...
     """
-    check_choice(name, _SOURCES, "name")
-    ratings, links, max_weight = _SOURCES[name]
+    check_choice(name, CATALOGUE, "name")
+    ratings, links, max_weight = CATALOGUE[name]
     trust = links and _fetch(name, links)
     if ratings is not None:
         return read(_fetch(name, ratings), trust, columns=ratings.columns)
@@ -124,7 +151,7 @@ def load(name: str) -> Dataset | pd.DataFrame:
     return table
 
 
-def _fetch(name: str, file: _File) -> Path:
+def _fetch(name: str, file: PublishedFile) -> Path:
     """The path of a checked copy, which may lead into an archive."""
     archive = PurePosixPath(file.url).name
     if not (root := os.environ.get("BAYESTRUST_DATA")):
@@ -142,7 +169,8 @@ def _fetch(name: str, file: _File) -> Path:
     return path
 
 
-def _download(name: str, file: _File, archive: str) -> Path:
+def _download(name: str, file: PublishedFile, archive: str) -> Path:
+    """The path of a checked copy in the cache. An absent or damaged copy is downloaded."""
     import pooch
 
     folder = Path(pooch.os_cache("bayestrust")) / name
@@ -163,9 +191,9 @@ def _download(name: str, file: _File, archive: str) -> Path:
     return path
 
 
-def _is_intact(path: Path, file: _File) -> bool:
+def _is_intact(path: Path, file: PublishedFile) -> bool:
     try:
-        content = unpacked(path)[0]
+        content, _ = unpacked(path)
     except InputError:
         return False
     if file.by_lines:

@@ -20,14 +20,23 @@ WHOLE = r"0|-?[1-9][0-9]{0,17}"
 
 @dataclass(frozen=True, eq=False)
 class IdIndex:
-    """Ids in order of first appearance.
+    """The ids of users or items, numbered in order of first appearance. That number is the code.
 
     Two ids are the same when they are written the same: 7, 7.0 and "7" are one id, and "007" is
-    another. An id outside the index has the code `UNKNOWN`.
+    another.
 
-    >>> index, codes = IdIndex.empty("user").extend([7, 9, 7])
-    >>> codes.tolist(), index.codes(["9", "ada"]).tolist()
-    ([0, 1, 0], [1, -1])
+    Attributes
+    ----------
+    name : str
+        What the ids name, such as "user". Errors use it.
+    labels : pandas.Index
+        The id of each code.
+
+    Examples
+    --------
+    >>> index, codes = IdIndex.empty("user").extend(["bob", "ann", "bob"])
+    >>> codes.tolist(), index.labels[codes].tolist()
+    ([0, 1, 0], ['bob', 'ann', 'bob'])
     """
 
     name: str
@@ -35,25 +44,96 @@ class IdIndex:
 
     @classmethod
     def empty(cls, name: str) -> IdIndex:
+        """Start an index, to be filled with `extend`.
+
+        Parameters
+        ----------
+        name : str
+            What the ids name, such as "user".
+
+        Returns
+        -------
+        IdIndex
+            An index with no ids.
+
+        Examples
+        --------
+        >>> IdIndex.empty("item").extend(["Up", "Heat"])[0].labels.tolist()
+        ['Up', 'Heat']
+        """
         return cls(name, pd.Index([], dtype="int64"))
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def codes(self, ids: Any) -> np.ndarray:
-        """The int32 code of each id."""
+        """Look up many ids.
+
+        Parameters
+        ----------
+        ids : array-like
+            The ids, none of them missing.
+
+        Returns
+        -------
+        ndarray
+            The int32 code of each, or -1 (`UNKNOWN`) for an id outside the index.
+
+        Examples
+        --------
+        >>> index, _ = IdIndex.empty("user").extend([7, 9])
+        >>> index.codes(["9", 7.0, "ada"]).tolist()
+        [1, 0, -1]
+        """
         positions, distinct = self._distinct(ids)
         return self._find(distinct)[positions]
 
     def code(self, id: Any) -> int:
-        """The code of one id that must be known."""
+        """Look up one id. An id outside the index is an `InputError`.
+
+        Parameters
+        ----------
+        id : hashable
+            The id.
+
+        Returns
+        -------
+        int
+            Its code.
+
+        Examples
+        --------
+        >>> index, _ = IdIndex.empty("user").extend([7, 9])
+        >>> index.code("9")
+        1
+        """
         code = int(self.codes([id])[0])
         if code == UNKNOWN:
             raise InputError(f"unknown {self.name} {plain_id(id)!r}")
         return code
 
     def extend(self, ids: Any) -> tuple[IdIndex, np.ndarray]:
-        """An index with the unseen ids added at its end, and the code of each id in it."""
+        """Add the ids that are new. Known ids keep their codes, and this index is left as it is.
+
+        Parameters
+        ----------
+        ids : array-like
+            Known and new ids, which may repeat.
+
+        Returns
+        -------
+        index : IdIndex
+            An index with the new ids at its end.
+        codes : ndarray
+            The code of each of `ids` in it.
+
+        Examples
+        --------
+        >>> index, _ = IdIndex.empty("user").extend([7, 9])
+        >>> longer, codes = index.extend([3, 7, 3])
+        >>> longer.labels.tolist(), codes.tolist()
+        ([7, 9, 3], [2, 0, 2])
+        """
         positions, distinct = self._distinct(ids)
         codes = self._find(distinct)
         unseen = codes == UNKNOWN
@@ -72,6 +152,7 @@ class IdIndex:
         return _numbers_in_text(self.labels)
 
     def _distinct(self, ids: Any) -> tuple[np.ndarray, pd.Index]:
+        """Each id's position among the distinct ids, and those. Equal spellings are merged."""
         # Left to itself, pandas would make floats of a list that mixes large integers with them.
         typed = isinstance(
             ids, pd.Series | pd.Index | np.ndarray | pd.api.extensions.ExtensionArray
@@ -80,22 +161,26 @@ class IdIndex:
         positions, values = pd.factorize(column)
         if (positions < 0).any():
             raise InputError(f"a {self.name} id is missing at position {np.argmin(positions)}")
-        distinct = _plain(pd.Index(values, tupleize_cols=False))
+        distinct = _plain_ids(pd.Index(values, tupleize_cols=False))
         if distinct.dtype == "str" and len(distinct):
-            distinct = self._without_points(distinct)
+            distinct = self._without_float_suffix(distinct)
         if distinct.dtype == object or (distinct.dtype == "str" and not _is_ascii(distinct)):
             merged, _ = pd.factorize(_match_keys(distinct))
             positions, distinct = merged[positions], distinct[~pd.Index(merged).duplicated()]
         return positions, distinct
 
-    def _without_points(self, text: pd.Index) -> pd.Index:
-        """Whole numbers become 7.0 when saved beside an empty cell, unless "7.0" is a known id."""
+    def _without_float_suffix(self, text: pd.Index) -> pd.Index:
+        """Read "7.0" as "7" if all ids end so and none is known in that spelling.
+
+        Whole numbers are written so when they are saved beside an empty cell.
+        """
         if not text[0].endswith(".0") or not text.str.fullmatch(rf"({WHOLE})\.0").all():
             return text
         known = self.labels.dtype.kind != "i" and (self._keys.get_indexer(text) != UNKNOWN).any()
         return text if known else text.str.removesuffix(".0")
 
     def _find(self, distinct: pd.Index) -> np.ndarray:
+        """The code of each distinct id. Integers are compared as such, and all else as text."""
         if distinct.dtype.kind == self.labels.dtype.kind == "i":
             found = self.labels.get_indexer(distinct)
         else:
@@ -121,14 +206,14 @@ class IdIndex:
             )
 
     def _like_labels(self, new: pd.Index) -> pd.Index:
-        """Keep the index of one type wherever that changes no spelling."""
+        """New ids in the type of the known ones, wherever that changes no spelling."""
         spelled = spell(new)
         if self.labels.dtype.kind == "i" and spelled.str.fullmatch(WHOLE).all():
             return spelled.astype("int64")
         return spelled if self.labels.dtype == "str" and new.dtype.kind == "i" else new
 
 
-def _plain(values: pd.Index) -> pd.Index:
+def _plain_ids(values: pd.Index) -> pd.Index:
     """Ids as int64, as text, or failing both as objects."""
     if isinstance(values, pd.CategoricalIndex):
         values = values.astype(values.categories.dtype)
@@ -193,6 +278,7 @@ def _is_ascii(text: pd.Index) -> bool:
 
 
 def _numbers_in_text(labels: pd.Index) -> pd.Series:
+    """The ids that can be read as numbers, as text, indexed by that number."""
     text = spell(labels)
     numbers = pd.to_numeric(text, errors="coerce")
     return pd.Series(text, index=numbers)[pd.notna(numbers)]

@@ -1,7 +1,8 @@
-"""Directed, signed links between people."""
+"""Directed, signed links between users."""
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayestrust.core.errors import InputError
+from bayestrust.core.errors import DataWarning, InputError
 from bayestrust.data import tables
+from bayestrust.data.columns import LINK_FIELDS
 from bayestrust.data.ids import IdIndex
+from bayestrust.data.repeats import joined_times, latest_rows
 from bayestrust.data.sparse import Rows, group_rows
 
 if TYPE_CHECKING:
@@ -20,11 +23,40 @@ if TYPE_CHECKING:
 
 # Columns of the tables that infer_trust, discover_trust and rating_opinions return.
 _FROM_RATINGS = ("p_trust", "p_path", "belief")
+# Where a smaller share of the linked users has rated, the ids are probably mismatched.
+_FEW_MATCHES = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """Distinct links source -> target with weights in [-1, 1], as codes of `users`."""
+    """Distinct, directed links with weights in [-1, 1], indexed for many questions to one graph.
+
+    `Links.of` makes them from a table or a graph.
+
+    Attributes
+    ----------
+    users : IdIndex
+        The users' ids.
+    source, target : ndarray
+        The codes of the user who trusts and of the user who is trusted.
+    weight : ndarray
+        Positive for trust, negative for distrust.
+    time : ndarray or None
+        When each link was made.
+    repeated : int
+        How many links were replaced by a later one.
+    self_links : int
+        How many links from a user to themselves were dropped.
+    learned : bool
+        Whether the links were learned from ratings, which then cannot be used to test them.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"source": "ann", "target": ["bob", "cy"], "weight": [1, -0.5]})
+    >>> links = Links.of(table)
+    >>> links.source.tolist(), links.target.tolist(), links.users.labels.tolist()
+    ([0, 0], [1, 2], ['ann', 'bob', 'cy'])
+    """
 
     users: IdIndex
     source: np.ndarray
@@ -33,13 +65,35 @@ class Links:
     time: np.ndarray | None = None
     repeated: int = 0
     self_links: int = 0
-    learned: bool = False  # from ratings, which it therefore cannot be tested on
+    learned: bool = False
 
     @classmethod
     def of(cls, trust: Any, users: IdIndex | None = None, max_weight: float = 1.0) -> Links:
-        """Links from a DataFrame, a networkx graph, or anything whose `.links` is one of those.
+        """Index links. Of a repeated link the latest counts, and self-links are dropped.
 
-        Weights are divided by `max_weight`. People who are not in `users` are added to it.
+        Parameters
+        ----------
+        trust : DataFrame, networkx graph, Links or None
+            A table has `source` and `target`, or other names that `read` knows for them, and
+            optionally `weight` and `time`. An undirected edge is two links. A result whose
+            `links` is one of these serves too.
+        users : IdIndex, optional
+            Ids whose codes are to be kept. Other users are added after them.
+        max_weight : float
+            Weights are divided by this, and must then lie in [-1, 1].
+
+        Returns
+        -------
+        Links
+            The links, with weight 1 where none is given.
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> Links.of(nx.Graph([("ann", "bob", {"weight": 8})]), max_weight=10).to_frame()
+          source target  weight
+        0    ann    bob     0.8
+        1    bob    ann     0.8
         """
         trust = getattr(trust, "links", trust) if not isinstance(trust, pd.DataFrame) else trust
         if isinstance(trust, Links):
@@ -53,12 +107,12 @@ class Links:
         nodes: list[Any] = []
         if hasattr(trust, "is_directed") and not isinstance(trust, pd.DataFrame):
             trust, nodes = _edge_table(trust), list(trust)
-        tables.require_columns(trust, ["source", "target"], "trust")
+        trust = tables.with_fields(trust, LINK_FIELDS, "trust")
         weight, time = link_weights(trust, max_weight), tables.times(trust, "trust")
         users, source = users.extend(trust["source"])
         users, target = users.extend(trust["target"])
         users = users.extend(nodes)[0] if nodes else users
-        distinct = tables.latest(source, target, time)
+        distinct = latest_rows(source, target, time)
         kept = distinct[source[distinct] != target[distinct]]
         learned = bool(trust.columns.isin(_FROM_RATINGS).any())
         links = cls(users, source, target, weight, time, learned=learned).select(kept)
@@ -70,13 +124,47 @@ class Links:
         return len(self.source)
 
     def select(self, rows: np.ndarray) -> Links:
-        """Some of the links, among the same users."""
+        """Keep some of the links.
+
+        Parameters
+        ----------
+        rows : ndarray
+            Their positions, or a mask.
+
+        Returns
+        -------
+        Links
+            Those links, among the same users.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"source": "ann", "target": ["bob", "cy"], "weight": [1, -0.5]})
+        >>> links = Links.of(table)
+        >>> links.select(links.weight < 0).to_frame()
+          source target  weight
+        0    ann     cy    -0.5
+        """
         time = None if self.time is None else self.time[rows]
         columns = self.source[rows], self.target[rows], self.weight[rows], time
         return Links(self.users, *columns, learned=self.learned)
 
     def refuse_learned(self, remedy: str) -> None:
-        """Call before judging these links by ratings."""
+        """Raise an `InputError` if the links were learned from ratings.
+
+        Call it before judging links by ratings, which they may have seen.
+
+        Parameters
+        ----------
+        remedy : str
+            What the error tells the user to do instead.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"source": [1], "target": [2], "mean": 0.4, "p_trust": 0.9})
+        >>> Links.of(table).refuse_learned("Learn it inside each fold")
+        Traceback (most recent call last):
+        bayestrust.core.errors.InputError: the graph was learned from ratings, ...
+        """
         if self.learned:
             raise InputError(
                 "the graph was learned from ratings, and would be judged on what it has seen. "
@@ -86,19 +174,47 @@ class Links:
 
     @cached_property
     def outgoing(self) -> Rows:
-        return group_rows(self.source, self.target, self.weight, (len(self.users),) * 2)
+        """The weights as sparse rows: one row per source, with targets as columns."""
+        return group_rows(self.source, self.target, self.weight, (len(self.users), len(self.users)))
 
     @cached_property
     def incoming(self) -> Rows:
-        return group_rows(self.target, self.source, self.weight, (len(self.users),) * 2)
+        """The weights as sparse rows: one row per target, with sources as columns."""
+        return group_rows(self.target, self.source, self.weight, (len(self.users), len(self.users)))
 
     def to_frame(self) -> pd.DataFrame:
+        """Give the links as a table, under the users' own ids.
+
+        Returns
+        -------
+        DataFrame
+            `source`, `target`, `weight` and, if the links have it, `time`.
+
+        Examples
+        --------
+        >>> Links.of(pd.DataFrame({"source": ["ann", "bob"], "target": "bob"})).to_frame()
+          source target  weight
+        0    ann    bob     1.0
+        """
         labels = self.users.labels
         columns = {"source": labels[self.source], "target": labels[self.target]}
         time = {} if self.time is None else {"time": self.time}
         return pd.DataFrame({**columns, "weight": self.weight, **time})
 
     def to_networkx(self) -> nx.DiGraph:
+        """Give the links as a graph, under the users' own ids.
+
+        Returns
+        -------
+        networkx.DiGraph
+            Every user is a node. Edges have `weight` and, if the links have it, `time`.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"source": "ann", "target": ["bob", "cy"], "weight": [1, -0.5]})
+        >>> list(Links.of(table).to_networkx().edges(data="weight"))
+        [('ann', 'bob', 1.0), ('ann', 'cy', -0.5)]
+        """
         import networkx as nx
 
         graph = nx.from_pandas_edgelist(self.to_frame(), edge_attr=True, create_using=nx.DiGraph)
@@ -110,8 +226,8 @@ def _edge_table(graph: nx.Graph) -> pd.DataFrame:
     """One row per directed edge. An undirected edge means both directions."""
     edges = list(graph.to_directed(as_view=True).edges(data=True))
     table = pd.DataFrame([attributes for _, _, attributes in edges], index=range(len(edges)))
-    ends = {name: [edge[n] for edge in edges] for n, name in enumerate(("source", "target"))}
-    table = table.assign(**{name: pd.Series(ids, dtype=object) for name, ids in ends.items()})
+    table["source"] = pd.Series([source for source, _, _ in edges], dtype=object)
+    table["target"] = pd.Series([target for _, target, _ in edges], dtype=object)
     # As in networkx, an edge without a weight weighs 1.
     return table.fillna({"weight": 1.0, "sign": 1.0})
 
@@ -142,3 +258,41 @@ def link_weights(trust: pd.DataFrame, max_weight: float) -> np.ndarray:
     if column != "sign" and "sign" in trust.columns:
         weight = np.where(tables.numbers(trust, "sign", "trust") < 0, -np.abs(weight), weight)
     return (weight / max_weight).clip(-1, 1)
+
+
+def joined_links(old: Links, new: Links) -> Links:
+    """Both sets of links, with the latest of each pair. `new.users` extends `old.users`."""
+    source, target = np.r_[old.source, new.source], np.r_[old.target, new.target]
+    time = joined_times(old.time, new.time, len(new)) if len(old) else new.time
+    links = Links(new.users, source, target, np.r_[old.weight, new.weight], time)
+    if len(new):
+        links = links.select(latest_rows(source, target, time))
+    return replace(
+        links,
+        repeated=old.repeated + new.repeated + len(source) - len(links),
+        self_links=old.self_links + new.self_links,
+        learned=old.learned or new.learned,
+    )
+
+
+def linked_users(links: Links) -> np.ndarray:
+    """Whether each user has a link, in either direction."""
+    return np.bincount(np.r_[links.source, links.target], minlength=len(links.users)) > 0
+
+
+def check_links_match_raters(links: Links, user: np.ndarray) -> None:
+    """Catch ids that are written differently in the links than in the ratings of `user`."""
+    if not len(links):
+        raise InputError("trust holds no links; leave it out to work without a graph")
+    has_rated = np.bincount(user, minlength=len(links.users)) > 0
+    linked = np.flatnonzero(linked_users(links))
+    if has_rated[linked].mean() < _FEW_MATCHES:
+        labels = links.users.labels
+        unmatched, rater = labels[[linked[~has_rated[linked]][0], user[0]]].tolist()
+        message = (
+            f"{has_rated[linked].sum():,} of the {len(linked):,} ids in trust match a user who rated: "
+            f"trust has ids such as {unmatched!r}, and ratings such as {rater!r}"
+        )
+        if not has_rated[linked].any():
+            raise InputError(message)
+        warnings.warn(message, DataWarning, stacklevel=3)

@@ -10,18 +10,28 @@ import numpy as np
 from bayestrust.core.errors import InputError, LimitError
 
 MAX_LEVELS = 201
-_BINS = 40
+_MAX_BINS = 40
+# Ratings that agree to this many decimals are equal, so that float32 input lands on its levels.
 _DECIMALS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """Levels in rising order. On a continuous scale each level is a bin of ratings.
+    """The levels of a rating scale, rising. On a continuous scale each level is a bin of ratings.
 
-    Level `k` holds the ratings from `floors[k]` to `ceilings[k]`, and stands for `levels[k]`.
+    `Scale.infer` makes one from ratings.
 
-    >>> Scale.infer(np.array([1.0, 2.0, 5.0])).levels.tolist()
-    [1.0, 2.0, 3.0, 4.0, 5.0]
+    Attributes
+    ----------
+    levels : ndarray
+        The rating that each level stands for. For a bin, it is the mean of the bin's ratings.
+    floors, ceilings : ndarray
+        The lowest and highest rating of each level. They equal `levels` unless ratings are binned.
+
+    Examples
+    --------
+    >>> print(Scale.infer(np.array([0.5, 2.0, 4.0])))
+    0.5 to 4 (8 levels)
     """
 
     levels: np.ndarray
@@ -30,13 +40,34 @@ class Scale:
 
     @classmethod
     def infer(cls, ratings: np.ndarray, stated: Sequence[float] | None = None) -> Scale:
-        """The scale of these ratings. `stated` gives its two ends, or every level."""
+        """Find the scale of some ratings.
+
+        It is the coarsest even grid through them. Failing that, it is their distinct values if
+        those are few, and otherwise about 40 bins of equal counts, or fewer for little data.
+
+        Parameters
+        ----------
+        ratings : ndarray
+            The ratings.
+        stated : sequence of float, optional
+            The scale's two ends, or every level.
+
+        Returns
+        -------
+        Scale
+            A scale of at most 201 levels.
+
+        Examples
+        --------
+        >>> Scale.infer(np.array([2.0, 4.0]), (1, 5)).levels.tolist()
+        [1.0, 2.0, 3.0, 4.0, 5.0]
+        """
         values = np.unique(ratings)
         if stated is not None:
-            marks = _stated_marks(stated)
-            if len(marks) > 2:
-                return cls(marks, marks, marks)
-            values = np.union1d(values[(values >= marks[0]) & (values <= marks[1])], marks)
+            points = _stated_points(stated)
+            if len(points) > 2:
+                return cls(points, points, points)
+            values = np.union1d(values[(values >= points[0]) & (values <= points[1])], points)
         values = np.unique(values.round(_DECIMALS))
         if len(values) < 2:
             raise InputError(
@@ -46,6 +77,7 @@ class Scale:
         # A fine grid that the ratings leave mostly empty is better read as continuous.
         if grid is not None and len(grid) <= max(21, 3 * len(values), len(ratings) // 20):
             return cls(grid, grid, grid)
+        # Unevenly spaced values are levels if each has 20 ratings on average.
         if len(values) <= min(MAX_LEVELS, len(ratings) // 20):
             return cls(values, values, values)
         return cls._binned(ratings, values[0], values[-1])
@@ -57,10 +89,10 @@ class Scale:
         if len(values) < 2:
             ends = np.union1d(values, [low, high])
             return cls(ends, ends, ends)
-        size = len(ratings) / np.clip(len(ratings) // 10, 5, _BINS)
-        heavy = counts >= max(size, 2)
-        quantile = (np.cumsum(counts) - counts) // size
-        starts = np.flatnonzero(np.r_[True, (np.diff(quantile) > 0) | heavy[1:] | heavy[:-1]])
+        bin_size = len(ratings) / np.clip(len(ratings) // 10, 5, _MAX_BINS)
+        frequent = counts >= max(bin_size, 2)
+        quantile = (np.cumsum(counts) - counts) // bin_size
+        starts = np.flatnonzero(np.r_[True, (np.diff(quantile) > 0) | frequent[1:] | frequent[:-1]])
         levels = np.add.reduceat(values * counts, starts) / np.add.reduceat(counts, starts)
         edges = np.r_[low, (values[starts[1:] - 1] + values[starts[1:]]) / 2, high]
         return cls(levels, edges[:-1], edges[1:])
@@ -74,52 +106,107 @@ class Scale:
 
     @property
     def low(self) -> float:
+        """The lowest rating on the scale."""
         return float(self.floors[0])
 
     @property
     def high(self) -> float:
+        """The highest rating on the scale."""
         return float(self.ceilings[-1])
 
     @property
     def continuous(self) -> bool:
+        """Whether the levels are bins of ratings."""
         return bool((self.floors < self.ceilings).any())
 
     def level_of(self, ratings: np.ndarray) -> np.ndarray:
-        """The number of the level nearest to each rating."""
+        """Find the level that is nearest to each rating.
+
+        Parameters
+        ----------
+        ratings : ndarray
+            The ratings.
+
+        Returns
+        -------
+        ndarray
+            Positions in `levels`, as uint8.
+
+        Examples
+        --------
+        >>> scale = Scale.infer(np.array([1.0, 2.0, 5.0]))
+        >>> scale.level_of(np.array([1, 3.8, 9])).tolist()
+        [0, 3, 4]
+        """
         return np.searchsorted((self.ceilings[:-1] + self.floors[1:]) / 2, ratings).astype(np.uint8)
 
     def holds(self, ratings: np.ndarray) -> np.ndarray:
-        """Whether each rating is on the scale."""
+        """Test whether ratings are on the scale.
+
+        Parameters
+        ----------
+        ratings : ndarray
+            The ratings.
+
+        Returns
+        -------
+        ndarray
+            True for each rating that is a level, or lies in a bin.
+
+        Examples
+        --------
+        >>> scale = Scale.infer(np.array([1.0, 2.0, 5.0]))
+        >>> scale.holds(np.array([3, 3.5, 6])).tolist()
+        [True, False, False]
+        """
         level, slack = self.level_of(ratings), 10.0**-_DECIMALS
         return (ratings >= self.floors[level] - slack) & (ratings <= self.ceilings[level] + slack)
 
     def share_at_least(self, threshold: float) -> np.ndarray:
-        """The share of each level's ratings that reach `threshold`."""
+        """Find the share of each level's ratings that are at least `threshold`.
+
+        Parameters
+        ----------
+        threshold : float
+            A rating.
+
+        Returns
+        -------
+        ndarray
+            0 or 1 for each level, or a fraction for a bin that the threshold cuts.
+
+        Examples
+        --------
+        >>> scale = Scale.infer(np.array([1.0, 2.0, 5.0]))
+        >>> scale.share_at_least(4).tolist()
+        [0.0, 0.0, 0.0, 1.0, 1.0]
+        """
         if not self.continuous:
             return (self.levels >= threshold - 10.0**-_DECIMALS).astype(float)
-        # Within a bin, ratings spread evenly over the widest range centred on their mean.
-        reach = np.minimum(self.levels - self.floors, self.ceilings - self.levels)
-        spread = (self.levels + reach - threshold) / np.maximum(2 * reach, 1e-300)
-        return np.where(reach > 0, spread.clip(0, 1), self.levels >= threshold)
+        # Within a bin, ratings share evenly over the widest range centred on their mean.
+        half_width = np.minimum(self.levels - self.floors, self.ceilings - self.levels)
+        share = (self.levels + half_width - threshold) / np.maximum(2 * half_width, 1e-300)
+        return np.where(half_width > 0, share.clip(0, 1), self.levels >= threshold)
 
 
-def _stated_marks(stated: Sequence[float]) -> np.ndarray:
+def _stated_points(stated: Sequence[float]) -> np.ndarray:
+    """The ends or levels that the user gave, checked."""
     try:
-        marks = np.asarray(stated, dtype=float)
+        points = np.asarray(stated, dtype=float)
     except (TypeError, ValueError):
-        marks = np.empty(0)
-    if marks.ndim != 1 or len(marks) < 2 or not (np.isfinite(marks).all() and _rises(marks)):
+        points = np.empty(0)
+    if points.ndim != 1 or len(points) < 2 or not (np.isfinite(points).all() and _rises(points)):
         raise InputError(f"scale must be (low, high) or every level, rising; got {stated!r}")
-    if len(marks) > MAX_LEVELS:
+    if len(points) > MAX_LEVELS:
         raise LimitError(
-            f"the scale has {len(marks):,} levels and the limit is {MAX_LEVELS}; "
+            f"the scale has {len(points):,} levels and the limit is {MAX_LEVELS}; "
             "give scale=(low, high), and the ratings are binned"
         )
-    return marks
+    return points
 
 
-def _rises(marks: np.ndarray) -> bool:
-    return bool((np.diff(marks) > 0).all())
+def _rises(points: np.ndarray) -> bool:
+    return bool((np.diff(points) > 0).all())
 
 
 def _regular_grid(values: np.ndarray, whole_steps: bool) -> np.ndarray | None:
@@ -128,8 +215,9 @@ def _regular_grid(values: np.ndarray, whole_steps: bool) -> np.ndarray | None:
     if len(values) > MAX_LEVELS:
         return None
     # With stated ends such as (1, 5), every whole number between them is a level.
-    short = whole_steps and span <= 10 and float(span).is_integer()
-    for steps in range(int(span) if short else 1, MAX_LEVELS, int(span) if short else 1):
+    has_whole_steps = whole_steps and span <= 10 and float(span).is_integer()
+    fewest_steps = int(span) if has_whole_steps else 1
+    for steps in range(fewest_steps, MAX_LEVELS, fewest_steps):
         position = (values - values[0]) / span * steps
         if np.abs(position - position.round()).max() < 1e-4:
             return np.linspace(values[0], values[-1], steps + 1).round(_DECIMALS)

@@ -7,10 +7,29 @@ from scipy import sparse
 
 
 class Rows(NamedTuple):
-    """Compressed sparse rows that kernels can take whole. Zeros are kept.
+    """Compressed sparse rows, as a tuple of arrays that compiled code can take. Zeros are kept.
 
-    Row `r` spans `start[r]:start[r + 1]`, sorted by `column`. `entry` is each element's
-    position in the table that it came from, so per-rating and per-link arrays need one order.
+    Attributes
+    ----------
+    start : ndarray
+        Row `r` holds the elements `start[r]:start[r + 1]`.
+    column : ndarray
+        Each element's column, rising within a row.
+    entry : ndarray
+        Each element's position in the table that it came from. It indexes any other array that
+        has one value per rating or link.
+    value : ndarray
+        Each element's rating or weight.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from bayestrust import Dataset
+    >>> ratings = pd.DataFrame({"user": [7, 9, 7], "item": ["x", "x", "y"], "rating": [5, 1, 4]})
+    >>> rows = Dataset(ratings).by_user
+    >>> first_user = slice(rows.start[0], rows.start[1])
+    >>> rows.value[first_user].tolist(), rows.entry[first_user].tolist()
+    ([5.0, 4.0], [0, 2])
     """
 
     start: np.ndarray  # int64

@@ -1,18 +1,44 @@
-"""Checks on the tables that users hand over, with errors that name the row."""
+"""Checks on the tables that users hand over, with errors that name the row.
+
+Throughout, `what` is the table's name in an error, such as "ratings".
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from bayestrust.core.errors import InputError
+from bayestrust.data.columns import candidate_columns, single_columns
+
+
+def with_fields(table: Any, kinds: Mapping[str, str], what: str) -> pd.DataFrame:
+    """`table` with a checked column for each field, under the field's own name.
+
+    A field that has no column of exactly its name is looked for as in a file, so `userId` serves
+    as `user`. All other columns keep their names.
+    """
+    if isinstance(table, pd.DataFrame) and not set(kinds) <= set(table.columns):
+        names = [str(name) for name in table.columns]
+        exact = {field: field for field in kinds if field in names}
+        chosen = single_columns(
+            names,
+            candidate_columns(names, kinds, exact),
+            lambda field, _: f"in {what}, name the right column {field!r}",
+        )
+        # Before any renaming, so that the error for an absent field lists the user's own names.
+        require_columns(table, [field for field in kinds if field not in chosen], what)
+        fields = {position: field for field, position in chosen.items()}
+        table = table.set_axis([fields.get(n, name) for n, name in enumerate(names)], axis=1)
+    require_columns(table, list(kinds), what)
+    return table
 
 
 def require_columns(table: Any, columns: Sequence[str], what: str) -> None:
-    """`table` is a DataFrame with each of these columns once, and no empty cell in them."""
+    """Raise unless `table` is a DataFrame with each column once, and no empty cell in them."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(
             f"{what} must be a DataFrame with the columns {', '.join(columns)}; "
@@ -29,6 +55,7 @@ def require_columns(table: Any, columns: Sequence[str], what: str) -> None:
 
 
 def require_present(table: pd.DataFrame, column: str, missing: np.ndarray, what: str) -> None:
+    """Raise for the first row marked `missing`, if there is one."""
     if missing.any():
         raise InputError(f"{place(table, int(missing.argmax()), what)}: {column} is missing")
 
@@ -73,17 +100,3 @@ def times(table: pd.DataFrame, what: str) -> np.ndarray | None:
         why = "is not a date such as 2024-03-31; convert the column with pandas.to_datetime"
         refuse(table, "time", parsed.isna().to_numpy(), what, why)
     return parsed.dt.tz_localize(None).to_numpy("datetime64[us]")
-
-
-def latest(first: np.ndarray, second: np.ndarray, time: np.ndarray | None) -> np.ndarray:
-    """The positions, rising, of the last row of each pair: by time, then by row order."""
-    keys = first.astype(np.int64) << 32 | second
-    # Repeats are rare, and a plain sort finds them far sooner than hashing every pair.
-    ordered = np.sort(keys)
-    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
-    kept = np.ones(len(keys), bool)
-    if len(repeats):
-        rows = np.flatnonzero(pd.Index(keys, copy=False).isin(repeats))
-        rows = rows if time is None else rows[np.argsort(time[rows], kind="stable")]
-        kept[rows[pd.Index(keys[rows]).duplicated(keep="last")]] = False
-    return np.flatnonzero(kept)

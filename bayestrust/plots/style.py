@@ -6,9 +6,16 @@ from matplotlib.axes import Axes
 from bayestrust.core.display import printable
 
 # Okabe and Ito's palette, which stays distinct under the common forms of colour blindness.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY = PALETTE = (
-    "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#777777",
-)  # fmt: skip
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+GREEN = "#009E73"
+ORANGE = "#E69F00"
+PURPLE = "#CC79A7"
+SKY = "#56B4E9"
+GREY = "#777777"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY)
+# A shortened label keeps this many characters of its end, where similar ids tend to differ.
+_LABEL_END = 8
 
 
 def axes(ax: Axes | None, width: float = 6.4, height: float = 3.8) -> Axes:
@@ -23,5 +30,5 @@ def label(value: object, width: int = 28) -> str:
     """Users' text as a label: shortened in the middle, and never read as mathematics."""
     text = printable(value)
     if len(text) > width:
-        text = f"{text[: width - 9]}…{text[-8:]}"
+        text = f"{text[: width - _LABEL_END - 1]}…{text[-_LABEL_END:]}"
     return text.replace("$", r"\$")

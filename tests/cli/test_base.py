@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import bayestrust as bt
 from bayestrust.cli import main, options, output
 
 IDS = ["<b>", "[red]", "=1+1", "-2+3", "@x", "a\r=b", "\x1b[31m", "-5"]
@@ -69,6 +70,11 @@ def test_a_warning_is_one_line(ratings, tmp_path, capsys):
     assert capsys.readouterr().err == message
 
 
+def test_the_version(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"bayestrust {bt.__version__}\n"
+
+
 def test_ctrl_c_is_quiet(ratings, capsys, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
@@ -91,7 +97,7 @@ def test_a_closed_pipe_is_quiet(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"user,item,rating\n"
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert process.stderr.read() == b"" and process.wait() > 0
 
 
 def test_help_imports_nothing_heavy():
@@ -102,13 +108,27 @@ from bayestrust.cli.app import COMMANDS
 assert not any(main([*name.split(), "--help"]) for name in ["", *COMMANDS])
 sys.exit(", ".join({"numpy", "pandas", "numba", "scipy"} & set(sys.modules)) or None)
 """
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"") and b"Usage: bayestrust demo" in done.stdout
 
 
 def test_ids_stay_text_in_a_terminal_table(capsys):
     output.emit(TABLE)
     shown = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]]
     assert shown == [*IDS[:5], r"a\r=b", r"\x1b[31m", "-5"]
+
+
+def test_a_terminal_table_is_aligned_and_never_cut(capsys):
+    table = pd.DataFrame(
+        {"id": ["日本", ":cat:", "x"], "n": [1, 200, 3], "note": ["a " * 99 + "z", "", ""]}
+    )
+    output.emit(table, rows_shown=2)
+    assert capsys.readouterr().out.splitlines() == [
+        "id       n  note",
+        "日本     1  " + "a " * 99 + "z",
+        ":cat:  200",
+        "(2 of 3 rows; --format csv or --output gives them all)",
+    ]
 
 
 def test_ids_stay_text_in_a_spreadsheet_and_numbers_stay_numbers(capsys):

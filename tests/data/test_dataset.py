@@ -84,6 +84,7 @@ def test_continuous_ratings_fall_into_bins_that_hold_them():
     level = scale.level_of(values)
     assert scale.continuous and (scale.low, scale.high) == (1, 5)
     assert (scale.floors[level] <= values).all() and (values <= scale.ceilings[level]).all()
+    assert 30 <= len(scale) <= 45
     assert scale.levels[level].mean() == pytest.approx(values.mean())
     assert scale.share_at_least(3.3)[level].mean() == pytest.approx(
         (values >= 3.3).mean(), abs=0.01
@@ -156,7 +157,11 @@ def test_links_are_directed_and_what_was_dropped_is_reported():
     given = links(("a", "b", 0.5), ("b", "a", 0.1), ("a", "b", 0.9), ("a", "a", 1), ("c", "a", -1))
     data = bt.Dataset(TWO, given)
     assert rows(data.trust) == [["b", "a", 0.1], ["a", "b", 0.9], ["c", "a", -1]]
-    assert [note[-1] for note in data.summary().notes] == ["1", "1", "1"]
+    assert data.summary().notes == (
+        "Repeated links, replaced by the later one: 1",
+        "Links from a user to themselves, dropped: 1",
+        "Linked users with no rating, kept: 1",
+    )
     assert data.users.code("c") == 2 and repr(data.extend()) == repr(data)
 
 

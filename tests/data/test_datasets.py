@@ -10,7 +10,7 @@ import pytest
 
 import bayestrust as bt
 from bayestrust.data import datasets
-from bayestrust.data.datasets import _File, _Source
+from bayestrust.data.datasets import PublishedFile, PublishedSet
 
 RATINGS, LINKS = b"1 1 2\n2 1 4\n", b"1,2,-5\n"
 
@@ -33,14 +33,14 @@ def site(tmp_path, monkeypatch):
 
         def file(name, content, *more, **options):
             url = f"http://127.0.0.1:{server.server_port}/{name}"
-            return _File(url, hashlib.sha256(content).hexdigest(), *more, **options)
+            return PublishedFile(url, hashlib.sha256(content).hexdigest(), *more, **options)
 
         trust = file("films.zip", b"1 2\n2 1\n", "trust.txt", by_lines=True)
         sources = {
-            "films": _Source(file("films.zip", RATINGS, "ratings.txt"), trust),
-            "links": _Source(None, file("links.csv.gz", LINKS), max_weight=10),
+            "films": PublishedSet(file("films.zip", RATINGS, "ratings.txt"), trust),
+            "links": PublishedSet(None, file("links.csv.gz", LINKS), max_weight=10),
         }
-        monkeypatch.setattr(datasets, "_SOURCES", sources)
+        monkeypatch.setattr(datasets, "CATALOGUE", sources)
         monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / "cache")
         monkeypatch.delenv("BAYESTRUST_DATA", raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")

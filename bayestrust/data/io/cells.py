@@ -12,14 +12,19 @@ from pyarrow import compute
 
 from bayestrust.data import tables
 from bayestrust.data.ids import WHOLE, spell
+from bayestrust.data.yes_no import NO, YES
 
-type Spread = Callable[[pd.Series], np.ndarray]
+# Takes one value for each distinct cell of a column, and gives the value of each row.
+type PerRow = Callable[[pd.Series], np.ndarray]
 
-_TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "0": 0.0}
+_YES_NO = dict.fromkeys((*YES, "1"), 1.0) | dict.fromkeys((*NO, "0"), 0.0)
 _ABSENT = ["", "na", "n/a", "nan", "null", "none", "#n/a"]
+# A spreadsheet runs a cell that starts with one of these, unless it is a plain negative number.
 _FORMULA = "[=+@\t\r-]"
 _PLAIN_NUMBER = r"-\d+(\.\d+)?"
-_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+# What may group thousands, beside each decimal mark.
+_GROUP_MARKS = {".": "[ ',]", ",": "[ '.]"}
+_DECIMAL_OR_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 def guard_formulas(text: pd.Series) -> pd.Series:
@@ -31,18 +36,19 @@ def guard_formulas(text: pd.Series) -> pd.Series:
 
 
 def refuse_cells(table: pd.DataFrame, field: str, bad: np.ndarray, why: str) -> None:
+    """Raise for the first row marked `bad`, if there is one."""
     if bad.any():
         tables.refuse(table, field, bad, "", why)
 
 
-def by_distinct(column: pd.Series) -> tuple[pd.Series, Spread]:
-    """The distinct cells as stripped text, and what spreads a result for those over the rows."""
+def by_distinct(column: pd.Series) -> tuple[pd.Series, PerRow]:
+    """The distinct cells as stripped text, so that slow work is done once for each."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     text = pd.Series(distinct, dtype="str").fillna("").str.strip()
     return text, lambda values: values.to_numpy()[codes]
 
 
-def ids(table: pd.DataFrame, field: str, guarded: bool) -> pd.Series:
+def ids(table: pd.DataFrame, field: str, formulas_guarded: bool) -> pd.Series:
     """Ids as typed: int64 where that changes no spelling, and otherwise categories of text."""
     column = table[field]
     tables.require_columns(table, [field], "")
@@ -52,7 +58,7 @@ def ids(table: pd.DataFrame, field: str, guarded: bool) -> pd.Series:
         return pd.Series(whole, table.index)
     codes, distinct = pd.factorize(column)
     text = pd.Series(spell(pd.Index(distinct))).str.strip()
-    if guarded:
+    if formulas_guarded:
         text = text.str.replace(f"^'('*{_FORMULA})", r"\1", regex=True)
     if not text.str.isascii().all():
         # Spellings that look the same on any screen are one id.
@@ -77,6 +83,7 @@ def near_twins(names: pd.Index) -> list[str]:
 
 
 def _plain_digits(text: pa.Array) -> np.ndarray | None:
+    """The fast path for ids: int64 if all are up to 18 digits with no leading zero, else None."""
     length = compute.binary_length(text)
     if not compute.all(compute.ascii_is_decimal(text)).as_py() or compute.max(length).as_py() > 18:
         return None
@@ -86,11 +93,11 @@ def _plain_digits(text: pa.Array) -> np.ndarray | None:
 
 def numbers(table: pd.DataFrame, field: str, decimal: str | None, sep: str | None) -> pd.Series:
     """Finite floats. A column of only yes and no, or true and false, is ones and zeros."""
-    values, wrong = as_numbers(table, field, decimal, sep)
+    values, is_text = as_numbers(table, field, decimal, sep)
     if not np.isfinite(values).all():
-        if not wrong.any():
-            text, spread = by_distinct(table[field])
-            tables.require_present(table, field, spread(text == ""), "")
+        if not is_text.any():
+            text, per_row = by_distinct(table[field])
+            tables.require_present(table, field, per_row(text == ""), "")
         refuse_cells(table, field, ~np.isfinite(values), "is not a finite number")
     return pd.Series(values, table.index)
 
@@ -109,28 +116,30 @@ def as_numbers(
             pa.array(column.iloc[:1000]).cast(pa.float64())
             values = pa.array(column).cast(pa.float64()).to_numpy()
             return values, np.zeros(len(column), bool)
-    text, spread = by_distinct(column)
+    text, per_row = by_distinct(column)
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
     text = text.str.lower()
     absent = text.isin(_ABSENT)
-    if (text.isin(_TRUTH) | absent).all():
-        return spread(text.map(_TRUTH).astype(float)), np.zeros(len(column), bool)
+    if (text.isin(_YES_NO) | absent).all():
+        return per_row(text.map(_YES_NO).astype(float)), np.zeros(len(column), bool)
     valid = {mark: text.str.fullmatch(_number_pattern(mark)) for mark in decimal or ".,"}
+    # The decimal mark is the one with which more of the cells are numbers.
     mark = max(valid, key=lambda mark: valid[mark].sum())
     if decimal is None and valid["."].equals(valid[","]):
-        unsure = text.str.fullmatch(_THOUSANDS) & (text.str.contains(",") | (sep == ";"))
+        unsure = text.str.fullmatch(_DECIMAL_OR_THOUSANDS) & (text.str.contains(",") | (sep == ";"))
         why = (
             "may have a decimal mark or a thousands mark; name the first with decimal= (--decimal)"
         )
-        refuse_cells(table, field, spread(unsure), why)
-    plain = text.str.replace("[ ',]" if mark == "." else "[ '.]", "", regex=True)
+        refuse_cells(table, field, per_row(unsure), why)
+    plain = text.str.replace(_GROUP_MARKS[mark], "", regex=True)
     values = pa.array(plain.str.replace(",", ".").where(valid[mark])).cast(pa.float64())
-    return spread(values.to_pandas()), spread(~valid[mark] & ~absent)
+    return per_row(values.to_pandas()), per_row(~valid[mark] & ~absent)
 
 
 def _number_pattern(mark: str) -> str:
-    group = "[ ',]" if mark == "." else "[ '.]"
+    """A pattern for numbers with this decimal mark, and perhaps with grouped thousands."""
+    group = _GROUP_MARKS[mark]
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
     pattern = rf"[-+]?({whole}(\{mark}\d*)?|\{mark}\d+)(e[-+]?\d+)?"
     return pattern.replace(r"\d", "[0-9]")

@@ -11,9 +11,9 @@ import pyarrow as pa
 from bayestrust.core.errors import InputError
 from bayestrust.data import tables
 from bayestrust.data.io import cells
-from bayestrust.data.io.columns import NUMBER
+from bayestrust.data.io.raw import NUMBER
 
-_DAY = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d{2})\b,?"
+_NUMERIC_DATE = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d{2})\b,?"
 _ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 # What leaves no doubt about the year: four digits, or a spreadsheet's 31-Jan-24.
@@ -27,43 +27,44 @@ def times(
     column = table[field]
     tables.require_columns(table, [field], "")
     if column.dtype.kind == "M":
-        return _naive(pd.to_datetime(column, utc=True))
+        return _without_zone(pd.to_datetime(column, utc=True))
     if date_format is None and len(column):
         if column.dtype.kind == "i":
             return column
-        counted = column.dtype.kind in "uf" or NUMBER.fullmatch(str(column.iloc[0]).strip())
+        is_numeric = column.dtype.kind in "uf" or NUMBER.fullmatch(str(column.iloc[0]).strip())
         if column.dtype == "str":
+            # Arrow is fast where it succeeds and slow to fail, so the first cells are tried first.
             with suppress(pa.ArrowInvalid):
-                kind = pa.int64() if counted else pa.timestamp("us")
+                kind = pa.int64() if is_numeric else pa.timestamp("us")
                 pa.array(column.iloc[:1000]).cast(kind)
                 return pd.Series(pa.array(column).cast(kind).to_numpy(), table.index)
-        if counted:
+        if is_numeric:
             values = cells.numbers(table, field, decimal, sep)
             return values.astype("int64") if (values == values.round()).all() else values
-    text, spread = cells.by_distinct(column)
-    tables.require_present(table, field, spread(text == ""), "")
+    text, per_row = cells.by_distinct(column)
+    tables.require_present(table, field, per_row(text == ""), "")
     if date_format is None:
-        dates = _unmistakable(_year_first(text, table, field, spread))
+        dates = _parsed_if_unambiguous(_year_first(text, table, field, per_row))
         why = "is not a date such as 2024-03-31; give its form with date_format= (--date-format)"
     else:
-        dates = _stated(text, date_format)
+        dates = _parsed_as_stated(text, date_format)
         why = f"is not a date of the form {date_format}"
-    cells.refuse_cells(table, field, spread(dates.isna()), why)
-    return pd.Series(spread(dates), table.index)
+    cells.refuse_cells(table, field, per_row(dates.isna()), why)
+    return pd.Series(per_row(dates), table.index)
 
 
-def _naive(dates: pd.Series) -> pd.Series:
+def _without_zone(dates: pd.Series) -> pd.Series:
     return dates.dt.tz_localize(None).dt.as_unit("us")
 
 
 def _parsed(text: pd.Series, form: str) -> pd.Series:
     # pandas would read the words "now" and "today" as the present.
     text = text.where(text.str.contains(r"\d"))
-    return _naive(pd.to_datetime(text, format=form, utc=True, errors="coerce"))
+    return _without_zone(pd.to_datetime(text, format=form, utc=True, errors="coerce"))
 
 
-def _stated(text: pd.Series, form: str) -> pd.Series:
-    """One format serves two files, or a workbook's text and its true dates, so ISO dates pass."""
+def _parsed_as_stated(text: pd.Series, form: str) -> pd.Series:
+    """Dates in the user's format. ISO dates pass too: one format may have to serve two files."""
     try:
         dates = _parsed(text, form)
     except ValueError as error:
@@ -74,11 +75,12 @@ def _stated(text: pd.Series, form: str) -> pd.Series:
         # The form of the day is enough, whatever time follows it.
         parts = text.str.extract(r"(.*?),? (\d\d?:.*)").astype("str")
         days = _parsed(parts[0], form).dt.strftime("%Y-%m-%d ").astype("str")
-        dates = dates.fillna(_unmistakable(days + parts[1]))
+        dates = dates.fillna(_parsed_if_unambiguous(days + parts[1]))
     return dates
 
 
-def _unmistakable(text: pd.Series) -> pd.Series:
+def _parsed_if_unambiguous(text: pd.Series) -> pd.Series:
+    """Dates that start with the year or spell out the month; NaT for all others."""
     text = text.str.replace(r" (UTC|GMT)$", "Z", regex=True)
     dates = _parsed(text.where(text.str.match(r"\d{4}\D\d\d?\D\d")), "ISO8601")
     rest = dates.isna() & text.str.contains(_SPELLED_OUT)
@@ -86,23 +88,29 @@ def _unmistakable(text: pd.Series) -> pd.Series:
 
 
 def _year_first(
-    text: pd.Series, table: pd.DataFrame, field: str, spread: cells.Spread
+    text: pd.Series, table: pd.DataFrame, field: str, per_row: cells.PerRow
 ) -> pd.Series:
     """Rewrite dates such as 31/01/2024, if only one order of day and month fits the column."""
-    short = text.str.match(_DAY)
+    short = text.str.match(_NUMERIC_DATE)
     if not short.any():
         return text
-    codes, days = pd.factorize(text[short].str.replace(f"{_DAY}.*", r"\1/\2/\3", regex=True))
+    codes, days = pd.factorize(
+        text[short].str.replace(f"{_NUMERIC_DATE}.*", r"\1/\2/\3", regex=True)
+    )
     readings = {order: _parsed(pd.Series(days), order) for order in _ORDERS}
     most = max(dates.count() for dates in readings.values())
     (order, dates), *rivals = (pair for pair in readings.items() if pair[1].count() == most)
-    for rival, other in rivals if most == len(days) else ():
+    if most < len(days):
+        rivals = []  # No order fits every date, and the caller refuses those that stay unread.
+    for rival, other in rivals:
         differs = pd.Series(np.asarray(dates != other)[codes], text.index[short])
         mark = text[short].iloc[0].lstrip("0123456789")[0]
         why = (
             f"could be {order.replace('/', mark)} or {rival.replace('/', mark)}; "
             "say which with date_format= (--date-format)"
         )
-        cells.refuse_cells(table, field, spread(differs.reindex(text.index, fill_value=False)), why)
+        cells.refuse_cells(
+            table, field, per_row(differs.reindex(text.index, fill_value=False)), why
+        )
     rewritten = pd.Series(dates.dt.strftime("%Y-%m-%d").array.take(codes), text.index[short])
-    return text.mask(short, rewritten + text[short].str.replace(_DAY, "", regex=True))
+    return text.mask(short, rewritten + text[short].str.replace(_NUMERIC_DATE, "", regex=True))

@@ -1,4 +1,4 @@
-"""Delimited text as a grid of cells: the separator, comments, the header and line numbers."""
+"""Delimited text as a raw table: the separator, comments, the header and line numbers."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,73 +14,73 @@ import pandas as pd
 import pyarrow as pa
 
 from bayestrust.core.errors import InputError
-from bayestrust.data.io.columns import NUMBER, Wanted
+from bayestrust.data.io.header import find_header, usual_width
+from bayestrust.data.io.raw import NUMBER, RawTable, RowError, too_many_cells
+from bayestrust.data.io.request import ColumnRequest
+from bayestrust.data.yes_no import NO, YES
 
-HEAD_ROWS = 200
+# How many lines of data the layout is read from, and among how many a header picks the separator.
+_HEAD_ROWS = 200
+_MAX_HEADER_LINE = 30
 _SPACE = " "
 _SEPARATORS = ("\t", "::", ";", ",", "|")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": _SPACE, "\\s+": _SPACE}
 # pandas' fast parser takes one character, so a longer separator becomes this one.
-_UNIT = "\x1f"
-_VALUE = re.compile(f"{NUMBER.pattern}|true|false|yes|no", re.IGNORECASE)
+_UNIT_SEPARATOR = "\x1f"
+# A number, or a word for yes or no. A single letter is left out: it may be someone's initial.
+_VALUE = re.compile(
+    "|".join([NUMBER.pattern, *(word for word in YES + NO if len(word) > 1)]), re.IGNORECASE
+)
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%|```")
 # How KONECT, SNAP and Matrix Market say that each line is a link in both directions.
 _UNDIRECTED = re.compile(r"%\s*sym\b|#\s*Undirected graph|%%MatrixMarket.* symmetric")
 
 
-class Grid(NamedTuple):
-    """A file's header, if any, and its rows, indexed by their place in the file."""
+class _Agreement(NamedTuple):
+    """How evenly a separator splits the first lines. Larger is better, field by field."""
 
-    names: list[str] | None
-    body: pd.DataFrame
-    sep: str | None = None
-    undirected: bool = False
+    rows: int  # how many rows have the commonest width above one
+    width: int
 
 
-def parse(text: str, wanted: Wanted, sep: str | None) -> Grid:
-    """Split text whose lines end in a line feed."""
+def parse(text: str, request: ColumnRequest, sep: str | None) -> RawTable:
+    """Split text whose lines end in a line feed. The layout is read off its first lines."""
     lines = _first_lines(text)
+    line_lengths = [len(line) + 1 for line in lines]
+    # Excel states the separator in a first line such as sep=;
     if lines and (stated := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE)):
         sep, lines[0] = sep or stated[1], "#"
-    notes = next((n for n, line in enumerate(lines) if _holds_data(line)), len(lines))
-    undirected = any(_UNDIRECTED.match(line) for line in lines[:notes])
+    n_comments = next((n for n, line in enumerate(lines) if _holds_data(line)), len(lines))
+    undirected = any(_UNDIRECTED.match(line) for line in lines[:n_comments])
     if lines and lines[0].startswith("%%MatrixMarket"):
-        notes += 1  # The line that gives the size.
-    content = [line for line in lines[notes:] if _holds_data(line)]
+        n_comments += 1  # The line that gives the size.
+    content = [line for line in lines[n_comments:] if _holds_data(line)]
     if not content:
         raise InputError("it is empty")
-    if sep is not None and (not sep or set(sep) & set('"\r\n')):
-        raise InputError(f"{sep!r} cannot be a separator")
-    sep = sep and _SEPARATOR_NAMES.get(sep, sep)
-    if sep is None or (wanted.second_file and not any(sep in line for line in content)):
-        sep = _separator(content, wanted)
+    sep = _separator(content, request, sep)
+
     rows = [_split(line, sep) if _holds_data(line) else [] for line in lines]
-    rows[:notes] = [[]] * notes
-    header = wanted.find_header(rows, usual_width(rows))
-    names, start = (None, notes) if header is None else (rows[header], header + 1)
-    if header is None:
-        names = _commented_header(lines[:notes], sep, wanted, usual_width(rows))
-    elif names and _has_row_names(lines[start:], rows[start:], names, sep):
-        names = ["", *names]
+    rows[:n_comments] = [[]] * n_comments
+    # `start` is the number of lines above the body.
+    if (header := find_header(rows, request)) is None:
+        start = n_comments
+        names = _commented_header(lines[:start], sep, request, usual_width(rows))
+    else:
+        start, names = header + 1, rows[header]
+        if names and _has_row_names(lines[start:], rows[start:], names, sep):
+            names = ["", *names]
     width = max(map(len, [names or [""], *rows[start:]]))
-    offset = sum(len(line) + 1 for line in _first_lines(text)[:start])
-    body = _body(_without_comments(text[offset:], sep, start), sep, width, start)
-    return Grid(names, body, sep, undirected)
-
-
-def usual_width(rows: Sequence[Sequence[str]]) -> int:
-    """How many cells most rows have, without the empty ones at their end."""
-    widths = Counter(max(n for n, cell in enumerate(row) if cell) + 1 for row in rows if any(row))
-    return max(widths, key=lambda width: (widths[width], width), default=0)
+    body_text = _without_comments(text[sum(line_lengths[:start]) :], sep, start)
+    return RawTable(names, split_rows(body_text, sep, width, start), sep, undirected)
 
 
 def _first_lines(text: str) -> list[str]:
     """Enough lines to see the layout, past any number of opening comments."""
-    lines, wanted = [], HEAD_ROWS
+    lines, remaining = [], _HEAD_ROWS
     for match in re.finditer(r"([^\n]*)\n|([^\n]+)", text):
         lines.append(match[1] or match[2] or "")
-        wanted -= _holds_data(lines[-1])
-        if not wanted:
+        remaining -= _holds_data(lines[-1])
+        if not remaining:
             break
     return lines
 
@@ -91,40 +90,56 @@ def _holds_data(line: str) -> bool:
 
 
 def _split(line: str, sep: str) -> list[str]:
+    """One line's cells, without the spaces around them."""
     if sep == _SPACE:
         line = line.replace("\t", _SPACE).strip()
     elif len(sep) > 1:
-        line, sep = line.replace(sep, _UNIT), _UNIT
+        line, sep = line.replace(sep, _UNIT_SEPARATOR), _UNIT_SEPARATOR
     cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=sep, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
 
-def _separator(lines: list[str], wanted: Wanted) -> str:
-    """The separator that yields a known header, or else the most rows of equal length."""
+def _separator(lines: list[str], request: ColumnRequest, stated: str | None) -> str:
+    """The stated separator, unless there is none or it was meant for the ratings only."""
+    if stated is None:
+        return _detected_separator(lines, request)
+    if not stated or set(stated) & set('"\r\n'):
+        raise InputError(f"{stated!r} cannot be a separator")
+    sep = _SEPARATOR_NAMES.get(stated, stated)
+    if request.is_trust_file and not any(sep in line for line in lines):
+        return _detected_separator(lines, request)
+    return sep
+
+
+def _detected_separator(lines: list[str], request: ColumnRequest) -> str:
+    """The separator that yields a known header, or else the most rows of equal width."""
     present = [sep for sep in _SEPARATORS if any(sep in line for line in lines)]
     split = {sep: [_split(line, sep) for line in lines] for sep in [*present, _SPACE]}
-    for rows in islice(zip(*split.values(), strict=True), 30):
-        for sep, row in zip(split, rows, strict=True):
+    by_spaces = _agreement(split[_SPACE])
+    spaces_fit_all = by_spaces.rows == len(lines)
+    for readings in islice(zip(*split.values(), strict=True), _MAX_HEADER_LINE):
+        for sep, row in zip(split, readings, strict=True):
             # A title such as "Rating of each item by user" is no header of a comma table.
-            if wanted.is_header(row) and (sep != _SPACE or _fit(split[sep])[0] == len(lines)):
+            if request.is_header(row) and (sep != _SPACE or spaces_fit_all):
                 return sep
-    fits = {sep: _fit(rows) for sep, rows in split.items()}
-    spaced = fits.pop(_SPACE)
-    best = max(fits, key=lambda sep: fits[sep], default=None)
-    if best is None or 2 * fits[best][0] < spaced[0]:
+    agreement = {sep: _agreement(split[sep]) for sep in present}
+    best = max(agreement, key=lambda sep: agreement[sep], default=None)
+    if best is None or 2 * agreement[best].rows < by_spaces.rows:
         # Where one column is enough, the spaces may be inside names.
-        numbers = any(_VALUE.fullmatch(row[-1]) for row in split[_SPACE])
-        several = len(wanted.required) > 1 or (numbers and 2 * spaced[0] > len(lines))
-        return _SPACE if several or len(wanted.in_order) > 1 else ","
-    if spaced[0] == len(lines) and spaced[1] > fits[best][1] and _only_spaces(split[_SPACE], best):
+        ends_in_value = any(_VALUE.fullmatch(row[-1]) for row in split[_SPACE])
+        looks_split = ends_in_value and 2 * by_spaces.rows > len(lines)
+        needs_split = len(request.required) > 1 or len(request.in_order) > 1
+        return _SPACE if needs_split or looks_split else ","
+    spaces_give_more = by_spaces.width > agreement[best].width
+    if spaces_fit_all and spaces_give_more and _only_spaces(split[_SPACE], best):
         return _SPACE
     return best
 
 
-def _fit(rows: list[list[str]]) -> tuple[int, int]:
-    """How many rows share the commonest length above one, and that length."""
-    lengths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(((count, length) for length, count in lengths.items()), default=(0, 0))
+def _agreement(rows: list[list[str]]) -> _Agreement:
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    found = (_Agreement(count, width) for width, count in widths.items())
+    return max(found, default=_Agreement(0, 0))
 
 
 def _only_spaces(rows: list[list[str]], rival: str) -> bool:
@@ -139,11 +154,13 @@ def _only_spaces(rows: list[list[str]], rival: str) -> bool:
     return rival == "\t" and all(NUMBER.fullmatch(cell) for row in rows for cell in row)
 
 
-def _commented_header(notes: list[str], sep: str, wanted: Wanted, width: int) -> list[str] | None:
+def _commented_header(
+    comments: list[str], sep: str, request: ColumnRequest, width: int
+) -> list[str] | None:
     """Names in the last opening comment, where SNAP and numpy.savetxt put them."""
-    last = next((line for line in reversed(notes) if line.strip()), "").lstrip("#% \t")
+    last = next((line for line in reversed(comments) if line.strip()), "").lstrip("#% \t")
     for names in (_split(last, sep), last.split()):
-        named = wanted.is_header(names) if wanted.kinds else not wanted.in_order
+        named = request.is_header(names) if request.kinds else not request.in_order
         if len(names) == width and named and not any(map(NUMBER.fullmatch, names)):
             return names
     return None
@@ -164,6 +181,7 @@ def _without_comments(text: str, sep: str, start: int) -> str:
     """Blank the comment lines. A row whose first id is #7 is no comment."""
     if not any(mark in text and (text[0] == mark or f"\n{mark}" in text) for mark in "#%`"):
         return text
+    # After an odd number of quotation marks, a line is inside a cell and is no comment.
     quotes, counted = 0, 0
 
     def blank(match: re.Match[str]) -> str:
@@ -176,20 +194,22 @@ def _without_comments(text: str, sep: str, start: int) -> str:
             return line
         if sep != _SPACE and any(map(NUMBER.fullmatch, cells[1:])):
             number = start + text.count("\n", 0, match.start()) + 1
-            raise InputError(
-                f"line {number}: {line[:80]!r} may be a comment or a row; "
-                "delete the line, or put its first cell in quotes"
+            raise RowError(
+                f"line {number}",
+                f"{line[:80]!r} may be a comment or a row; "
+                "delete the line, or put its first cell in quotes",
             )
         return ""
 
     return re.sub(r"(?m)^[#%`].*", blank, text)
 
 
-def _body(text: str, sep: str, width: int, start: int) -> pd.DataFrame:
+def split_rows(text: str, sep: str, width: int, start: int) -> pd.DataFrame:
+    """Rows of `width` text cells, indexed by line. `start` lines of the file precede `text`."""
     if sep == _SPACE:
         text = text.replace("\t", _SPACE)
     elif len(sep.encode()) > 1:
-        text, sep = text.replace(sep, _UNIT), _UNIT
+        text, sep = text.replace(sep, _UNIT_SEPARATOR), _UNIT_SEPARATOR
     # A first row of full width keeps pandas from taking a longer row's first cell for an index.
     data = f"{sep.join('x' * width)}\n".encode() + text.encode()
     try:
@@ -204,10 +224,11 @@ def _body(text: str, sep: str, width: int, start: int) -> pd.DataFrame:
             skipinitialspace=True,
         )
     except pd.errors.ParserError as error:
-        _first_line_of_each_row(text, sep, width, start)
+        _first_line_of_each_row(text, sep, width, start)  # Raises, if it finds the line.
         raise InputError(f"it cannot be split into rows: {error}") from error
     body = cells.iloc[1:].astype("str")
-    if len(cells) == data.count(b"\n") + (not data.endswith(b"\n")):
+    n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    if len(cells) == n_lines:
         return body.set_axis(pd.RangeIndex(start + 1, start + len(cells), name="line"))
     numbers = _first_line_of_each_row(text, sep, width, start)
     return body.set_axis(pd.Index(numbers[: len(body)], name="line"))
@@ -223,15 +244,9 @@ def _first_line_of_each_row(text: str, sep: str, width: int, start: int) -> np.n
     try:
         for row in reader:
             if len(row) > width:
-                raise InputError(too_many(f"line {numbers[-1]}", row, width))
+                raise too_many_cells(numbers[-1], row, width)
             numbers.append(start + reader.line_num + 1)
     except csv.Error as error:
-        raise InputError(f"line {numbers[-1]}: a quotation mark is not closed ({error})") from error
+        problem = f"a quotation mark is not closed ({error})"
+        raise RowError(f"line {numbers[-1]}", problem) from error
     return np.array(numbers)
-
-
-def too_many(where: str, row: Sequence[str], width: int) -> str:
-    return (
-        f"{where}: {len(row)} cells where {width} are expected: {', '.join(map(repr, row))[:200]}; "
-        "a value that holds the separator needs quotes"
-    )

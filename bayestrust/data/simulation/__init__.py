@@ -1,1 +1,5 @@
-"""A simulated community that knows its own truth."""
+"""A simulated community that knows its own truth.
+
+`generate` draws it: the declared and true `network`, the `choices` of what to rate, and ratings
+from the `model`. `truth` answers questions about the values that were drawn.
+"""

@@ -25,10 +25,12 @@ _THINGS = (
 
 
 def people(count: int, rng: np.random.Generator) -> pd.Index:
+    """Distinct names of people, in random order."""
     return _names([f"{a} {b}" for a in _GIVEN.split() for b in _FAMILY.split()], count, rng)
 
 
 def films(count: int, rng: np.random.Generator) -> pd.Index:
+    """Distinct titles of films, in random order."""
     return _names([f"The {a} {b}" for a in _QUALITIES.split() for b in _THINGS.split()], count, rng)
 
 

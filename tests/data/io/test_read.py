@@ -166,6 +166,21 @@ def test_absent_files_and_bad_options_are_refused(file, tmp_path):
             bt.read(path, **options)
 
 
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("", ": it is empty"),
+        (CLEAN + "a,b,1,2", ", line 5: 4 cells"),
+        (CLEAN + "a,b,c", ", line 5: r"),
+    ],
+)
+def test_an_error_names_the_file_once(file, text, start):
+    path = file(text)
+    with pytest.raises(bt.InputError) as caught:
+        bt.read(path)
+    assert str(caught.value).startswith(f"{path}{start}") and type(caught.value) is bt.InputError
+
+
 def test_ids_stay_as_typed(file):
     ids = [
         "#1",
@@ -364,5 +379,5 @@ def test_what_pythons_csv_module_writes_is_read_with_its_line_numbers(records, s
     for record in records:
         lines.append(text.getvalue().count("\n") + 1)
         csv.writer(text, delimiter=sep, lineterminator="\n").writerow(record)
-    body = delimited._body(text.getvalue(), sep, 3, 0)
+    body = delimited.split_rows(text.getvalue(), sep, 3, 0)
     assert rows(body) == list(map(list, records)) and body.index.tolist() == lines

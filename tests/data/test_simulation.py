@@ -1,16 +1,19 @@
+"""The simulated community, against the model that it is said to follow."""
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayestrust as bt
-from bayestrust.data.simulation.generate import simulate
-from bayestrust.data.simulation.truth import chance_above
+from bayestrust.data.simulation.model import p_positive_noise
+
+simulate = bt.datasets.simulate
 
 
 def noise_signs(data):
     truth = data.truth
-    chance = chance_above(truth.history, truth.declared, truth.influence, truth.category)
-    return data.ratings.assign(sign=np.where(truth.history.luck < chance, 1, -1))
+    chance = p_positive_noise(truth.history, truth.declared, truth.true_links, truth.category)
+    return data.ratings.assign(sign=np.where(truth.history.uniform < chance, 1, -1))
 
 
 def test_a_community_is_a_valid_dataset_of_the_asked_size():
@@ -33,11 +36,12 @@ def test_true_probabilities_are_calibrated_for_the_ratings_given():
     data = simulate(users=1000, turning=0.3, topical=0.3)
     chance = data.truth.probabilities(data.ratings).ravel()
     happened = np.eye(5)[data.level].ravel()
-    bins = pd.Series(happened - chance).groupby((chance * 10).astype(int))
-    assert (bins.mean().abs() < 4 * bins.sem()).all()
+    table = pd.DataFrame({"error": happened - chance, "variance": chance * (1 - chance)})
+    bins = table.groupby((chance * 10).astype(int)).sum()
+    assert (bins["error"].abs() < 4 * np.sqrt(bins["variance"])).all()
 
 
-def test_one_earlier_rater_sways_by_the_link_model():
+def test_one_earlier_rater_influences_by_the_link_model():
     data = simulate(users=600, items=400, ratings=100_000, links=300)
     rated, links = noise_signs(data), data.truth.links
     links = links[~links["source"].duplicated(keep=False)]
@@ -46,31 +50,38 @@ def test_one_earlier_rater_sways_by_the_link_model():
     )
     both = both[both["time_y"] < both["time_x"]]
     rho = both["weight"] / (2 - both["weight"].abs())
-    slope, intercept = np.polyfit(rho, both["sign_x"] * both["sign_y"], 1)
-    assert slope == pytest.approx(1, abs=0.1) and intercept == pytest.approx(0, abs=0.04)
+    line, covariance = np.polyfit(rho, both["sign_x"] * both["sign_y"], 1, cov=True)
+    error = np.sqrt(np.diag(covariance))  # of the slope and the intercept
+    assert (np.abs(line - [1, 0]) < 4 * error).all() and (error < 0.04).all()
 
 
-def test_unrated_pairs_are_swayed_by_everyone_linked_who_rated():
+def test_unrated_pairs_are_influenced_by_everyone_linked_who_rated():
     data = simulate()
     truth, rated = data.truth, noise_signs(data)
-    heard = truth.links.merge(rated, left_on="target", right_on="user")
-    rho = heard["weight"] / (2 - heard["weight"].abs()) * heard["sign"]
-    odds = ((1 + rho) / (1 - rho)).groupby([heard["source"], heard["item"]]).prod()
+    linked = truth.links.merge(rated, left_on="target", right_on="user")
+    rho = linked["weight"] / (2 - linked["weight"].abs()) * linked["sign"]
+    odds = ((1 + rho) / (1 - rho)).groupby([linked["source"], linked["item"]]).prod()
     odds = odds.drop(pd.MultiIndex.from_frame(rated[["user", "item"]]), errors="ignore").iloc[::50]
     pairs = odds.index.to_frame(index=False, name=["user", "item"])
     user, item = data.encode(pairs)
     people, films = truth.user_traits, truth.item_traits
     mean = (
-        people.effect[user] + films.effect[item] + (people.taste[user] * films.taste[item]).sum(1)
+        people.effect[user]
+        + films.effect[item]
+        + (people.factors[user] * films.factors[item]).sum(1)
     )
     rng, shape = np.random.default_rng(0), (4000, len(pairs))
     sign = np.where(rng.random(shape) < (odds / (1 + odds)).to_numpy(), 1, -1)
-    latent = mean + sign * np.abs(rng.normal(0, people.noise[user] * films.noise[item], shape))
-    sampled = truth.levels[np.searchsorted(truth.cutpoints, latent)].mean(axis=0)
-    np.testing.assert_allclose(truth.expected_rating(pairs), sampled, atol=0.08)
+    latent = mean + sign * np.abs(
+        rng.normal(0, people.noise_scale[user] * films.noise_scale[item], shape)
+    )
+    sampled = truth.levels[np.searchsorted(truth.cutpoints, latent)]
+    # The last term allows for pairs whose rarer levels are drawn once or never.
+    bound = 5 * sampled.std(axis=0) / np.sqrt(len(sampled)) + 5 / len(sampled)
+    assert (np.abs(truth.expected_rating(pairs) - sampled.mean(axis=0)) < bound).all()
 
 
-def test_picks_follow_trusted_people_only_under_influence():
+def test_choices_follow_trusted_people_only_under_influence():
     def follows(data):
         seen = data.ratings.merge(data.trust.query("weight > 0"), left_on="user", right_on="source")
         both = seen.merge(data.ratings, left_on=["target", "item"], right_on=["user", "item"])

@@ -1,0 +1,78 @@
+"""What all formats share: the table of unconverted cells that each gives, and their errors."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import pandas as pd
+
+from bayestrust.core.errors import InputError
+
+# A cell that looks like a number, with either decimal mark.
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+
+
+class RawTable(NamedTuple):
+    """A file's header and rows."""
+
+    names: list[str] | None  # None where the file has no header
+    body: pd.DataFrame  # columns are numbered from 0; the index is each row's place in the file
+    sep: str | None = None  # the separator, for delimited text only
+    undirected: bool = False  # each row is a link in both directions
+
+
+class RowError(InputError):
+    """A fault at one place in a file, such as "line 7". The reader adds the file's name."""
+
+    def __init__(self, place: str, problem: str) -> None:
+        super().__init__(f"{place}: {problem}")
+
+
+def too_many_cells(line: object, row: Sequence[str], width: int) -> RowError:
+    """The error for a line with more cells than the table has columns."""
+    return RowError(
+        f"line {line}",
+        f"{len(row)} cells where {width} are expected: {', '.join(map(repr, row))[:200]}; "
+        "a value that holds the separator needs quotes",
+    )
+
+
+def from_frame(table: pd.DataFrame, unit: str = "row") -> RawTable:
+    """A table that already has names and types. `unit` is what errors call a row."""
+    names = [str(name) for name in table.columns]
+    body = table.set_axis(range(len(names)), axis=1)
+    body = body.set_axis(pd.RangeIndex(1, len(body) + 1, name=unit))
+    return RawTable(None if names == [str(n) for n in range(len(names))] else names, body)
+
+
+def decoded(data: bytes, encoding: str) -> str:
+    """The text, without a byte-order mark and with every line ended by a line feed."""
+    remedy = "name the file's encoding with encoding= (--encoding), such as cp1252 or utf-16"
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except LookupError as error:
+        raise InputError(f"unknown encoding {encoding!r}") from error
+    except UnicodeDecodeError as error:
+        line, bad = data.count(b"\n", 0, error.start) + 1, data[error.start : error.end]
+        raise RowError(f"line {line}", f"{bad!r} is not {encoding} text; {remedy}") from error
+    if "\r" in text:
+        # Python's csv module on Windows, without newline="", ends lines with two returns.
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if (nul := text.find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
+        raise RowError(f"line {line}", f"a NUL character is not text; remove it, or {remedy}")
+    return text
+
+
+@contextmanager
+def unless_damaged(kind: str) -> Iterator[None]:
+    """Turn whatever a library raises for a file that it cannot parse into an `InputError`."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise InputError(f"it is not a readable {kind} ({error})") from error
