@@ -132,5 +132,6 @@ def _aligned(table: pd.DataFrame) -> list[str]:
         grid.add_column(justify="right" if dtype.kind in "iuf" else "left", no_wrap=True)
     # Rich is slow for each cell, so a whole column is one cell. `Text` is never read as markup.
     grid.add_row(*(Text("\n".join([name, *cells])) for name, cells in as_text(table).items()))
-    lines = Console(width=sys.maxsize).render_lines(grid, pad=False)
+    # Rich would cut the table to 80 columns if it took the output for a dumb terminal.
+    lines = Console(width=sys.maxsize, force_terminal=False).render_lines(grid, pad=False)
     return ["".join(segment.text for segment in line).rstrip() for line in lines]

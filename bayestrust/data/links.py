@@ -290,8 +290,8 @@ def check_links_match_raters(links: Links, user: np.ndarray) -> None:
         labels = links.users.labels
         unmatched, rater = labels[[linked[~has_rated[linked]][0], user[0]]].tolist()
         message = (
-            f"{has_rated[linked].sum():,} of the {len(linked):,} ids in trust match a user who rated: "
-            f"trust has ids such as {unmatched!r}, and ratings such as {rater!r}"
+            f"{has_rated[linked].sum():,} of the {len(linked):,} ids in trust match a user who "
+            f"rated: trust has ids such as {unmatched!r}, and ratings such as {rater!r}"
         )
         if not has_rated[linked].any():
             raise InputError(message)

@@ -118,7 +118,9 @@ def test_ids_stay_text_in_a_terminal_table(capsys):
     assert shown == [*IDS[:5], r"a\r=b", r"\x1b[31m", "-5"]
 
 
-def test_a_terminal_table_is_aligned_and_never_cut(capsys):
+def test_a_terminal_table_is_aligned_and_never_cut(capsys, monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")
+    monkeypatch.setenv("FORCE_COLOR", "1")
     table = pd.DataFrame(
         {"id": ["日本", ":cat:", "x"], "n": [1, 200, 3], "note": ["a " * 99 + "z", "", ""]}
     )

@@ -89,8 +89,9 @@ def test_choices_follow_trusted_people_only_under_influence():
 
     none = simulate(users=2000, influence=0)
     assert (none.truth.links["kind"] == "none").all()
-    assert follows(none) == pytest.approx(0.5, abs=0.02)
-    assert follows(simulate(users=2000)) > 0.53
+    # Over seeds, the shares are 0.500 and 0.533, each with a standard deviation of 0.002.
+    assert follows(none) == pytest.approx(0.5, abs=0.01)
+    assert follows(simulate(users=2000)) > 0.52
 
 
 def test_declared_weights_are_informative_but_imperfect():
