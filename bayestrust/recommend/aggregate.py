@@ -1,8 +1,11 @@
-"""Eqs. 6 to 8 and 11 on a reach, in all draws at once.
+"""Neighbour aggregation on a BFS subgraph: eqs. 6 to 8 and 11 of Gao, Baras and Golbeck (2015).
 
-Answers travel up to the user, since a mirror needs the trusted mean. Shares then travel down, so
-that someone heard along many paths is one vote.
+Each pair takes two passes, over all draws at once. Answers travel up from the leaves to the user,
+because mirroring a distrusted rating needs the trusted mean. Weights then travel down, so that a
+voter who is reached along many paths gets one vote.
 """
+
+from __future__ import annotations
 
 from typing import NamedTuple
 
@@ -10,246 +13,272 @@ import numpy as np
 
 from bayestrust.core.compiled import fast_kernel, inline_kernel
 from bayestrust.data.search import top_k_threshold
-from bayestrust.recommend.neighbourhood import Reach
+from bayestrust.recommend.neighbourhood import VoterSubgraph
+from bayestrust.recommend.votes import Votes
 
 
-class Rule(NamedTuple):
-    weakest: float  # links of a smaller absolute weight are ignored; above 0
-    neighbours: int
+class NeighbourRule(NamedTuple):
+    """Which neighbours count, and the ends of the scale, to which mirrored ratings are clipped."""
+
+    min_weight: float  # links of a smaller absolute weight are ignored; above 0
+    max_neighbours: int
     low: float
     high: float
 
 
-class Ballots(NamedTuple):
-    """Per voter, as in `Votes`. A pair's weights sum to |w| over the user's links that count."""
+class NeighbourAggregation(NamedTuple):
+    """What is to be aggregated, for one block of pairs."""
 
-    weight: np.ndarray
-    value: np.ndarray
-    mirrored: np.ndarray
-    links: np.ndarray
-
-
-class _Sheet(NamedTuple):
-    """One pair's work, by node and draw."""
-
-    value: np.ndarray
-    trusted_mean: np.ndarray
-    total: np.ndarray  # of |w| over the neighbours who count
-    least: np.ndarray  # the weight that a trusted neighbour needs
-    onward: np.ndarray  # the part of the value that comes from neighbours
-    flow: np.ndarray  # the weight that reaches the node
+    subgraph: VoterSubgraph
+    weights: np.ndarray  # (links, draws)
+    own_answer: np.ndarray  # per voter
+    continuation: np.ndarray  # (inner nodes, draws): 1 - theta of eq. 11
+    rule: NeighbourRule
 
 
-def poll(
-    reach: Reach, weights: np.ndarray, own: np.ndarray, onward: np.ndarray, rule: Rule, depth: int
-) -> Ballots:
-    """`own` is each voter's answer. `onward` (nodes with edges, draws) is 1 - theta."""
-    voters, draws = len(own), weights.shape[1]
-    ballots = Ballots(
-        np.zeros((voters, draws), np.float32),
-        np.zeros((voters, draws), np.float32),
-        np.zeros(voters, np.float32),
-        np.full((voters, depth), -1, np.int32),
-    )
-    sheet = _Sheet(*np.empty((len(_Sheet._fields), np.diff(reach.first_node).max(), draws)))
-    _poll(reach, weights, own, onward, rule, sheet, ballots)
-    return ballots
+class _NodeState(NamedTuple):
+    """Working space for one pair. Each array is (nodes, draws), with the user in row 0."""
+
+    answer: np.ndarray  # NaN where the node has none
+    trusted_mean: np.ndarray  # m of eq. 6
+    total_weight: np.ndarray  # the sum of |w| over the neighbours who count
+    threshold: np.ndarray  # the weight that a trusted neighbour needs in order to count
+    continuation: np.ndarray  # the part of the answer that comes from neighbours
+    flow: np.ndarray  # the weight that reaches the node from the user
+
+
+class _VoterTotals(NamedTuple):
+    """Sums over all the paths to each voter."""
+
+    weight: np.ndarray  # (voters, draws)
+    shift: np.ndarray  # (voters, draws): weight * (mirrored answer - own answer)
+    mirrored_weight: np.ndarray  # per voter, summed over the draws too
+
+
+class _HeaviestEdges(NamedTuple):
+    """The edge that carries the most weight into each node, or into each voter."""
+
+    weight: np.ndarray  # summed over the draws
+    parent: np.ndarray  # a node; -1 for the user, into whom no edge leads
+    link: np.ndarray
+
+    @classmethod
+    def empty(cls, size: int) -> _HeaviestEdges:
+        return cls(np.zeros(size), np.empty(size, np.int32), np.empty(size, np.int32))
+
+
+def aggregate_neighbours(
+    task: NeighbourAggregation, pair: np.ndarray, item: np.ndarray, depth: int
+) -> Votes:
+    """A vote for each voter, labelled with the given `pair` and `item`.
+
+    A pair's weights add up to the sum of |w| over the user's links that count.
+    """
+    subgraph, voters, draws = task.subgraph, len(task.own_answer), task.weights.shape[1]
+    most_nodes = np.diff(subgraph.first_node).max()
+    state = _NodeState(*np.empty((len(_NodeState._fields), most_nodes, draws)))
+    weight, value = np.zeros((voters, draws), np.float32), np.zeros((voters, draws), np.float32)
+    links = np.full((voters, depth), -1, np.int32)
+    votes = Votes.single(pair, subgraph.voter_person, item, weight, value, links=links)
+    # The totals are summed in the votes' own arrays, where `_finish_votes` normalises them.
+    totals = _VoterTotals(votes.weight, shift=votes.value, mirrored_weight=votes.mirrored)
+    into_node, into_voter = _HeaviestEdges.empty(len(subgraph.voter)), _HeaviestEdges.empty(voters)
+    _aggregate_pairs(task, state, totals, into_node, into_voter)
+    _finish_votes(task, into_node, into_voter, votes)
+    return votes
 
 
 @inline_kernel
-def _silent(first_edge: np.ndarray, voter: np.ndarray, node: int) -> bool:
-    """No answer in any draw. The sheet holds nothing for such a node."""
+def _is_dead_end(first_edge: np.ndarray, voter: np.ndarray, node: int) -> bool:
+    """Whether a node has neither an own answer nor edges. Its state is never filled in."""
     return (voter[node] < 0) & (first_edge[node] == first_edge[node + 1])
 
 
 @inline_kernel
-def _trusted(weight: float, least: float, value: float) -> bool:
-    return (weight >= least) & (value == value)
+def _counts_as_trusted(weight: float, threshold: float, answer: float) -> bool:
+    return (weight >= threshold) & (answer == answer)  # the second test is for NaN
 
 
 @inline_kernel
-def _mirror(mean: float, rating: float, rule: Rule) -> float:
-    """Eq. 7."""
-    return min(max(2 * mean - rating, rule.low), rule.high)
+def _mirror(trusted_mean: float, rating: float, rule: NeighbourRule) -> float:
+    """Eq. 7: a distrusted rating r counts as 2 m - r, within the scale."""
+    return min(max(2 * trusted_mean - rating, rule.low), rule.high)
 
 
 @fast_kernel
-def _poll(
-    reach: Reach,
-    weights: np.ndarray,
-    own: np.ndarray,
-    onward: np.ndarray,
-    rule: Rule,
-    sheet: _Sheet,
-    ballots: Ballots,
+def _aggregate_pairs(
+    task: NeighbourAggregation,
+    state: _NodeState,
+    totals: _VoterTotals,
+    into_node: _HeaviestEdges,
+    into_voter: _HeaviestEdges,
 ) -> None:
-    first_edge, draws = reach.first_edge, weights.shape[1]
-    # The heaviest way into each node and each voter, as (parent, link), and its weight.
-    node_way, voter_way = (
-        np.empty((len(reach.voter), 2), np.int32),
-        np.empty((len(own), 2), np.int32),
-    )
-    node_best, voter_best = np.zeros(len(reach.voter)), np.zeros(len(own))
-    ways = node_way, node_best, voter_way, voter_best
-    askers = 0
-    for pair in range(len(reach.first_node) - 1):
-        root, end = reach.first_node[pair], reach.first_node[pair + 1]
+    """Both passes, for each pair in turn."""
+    first_node, first_edge = task.subgraph.first_node, task.subgraph.first_edge
+    voter, continuation, draws = task.subgraph.voter, task.continuation, task.weights.shape[1]
+    inner_nodes = 0
+    for pair in range(len(first_node) - 1):
+        root, end = first_node[pair], first_node[pair + 1]
         for node in range(root, end):
-            asks = first_edge[node] < first_edge[node + 1]
-            if node > root and _silent(first_edge, reach.voter, node):
+            is_inner = first_edge[node] < first_edge[node + 1]
+            if node > root and _is_dead_end(first_edge, voter, node):
                 continue
             for d in range(draws):
-                sheet.onward[node - root, d] = onward[askers, d] if asks else 0.0
-                sheet.flow[node - root, d] = 0.0
-            askers += asks
-        _answers_up(reach, weights, own, rule, sheet, root, end)
-        node_way[root, 0] = -1
-        _shares_down(reach, weights, own, rule, sheet, root, end, ballots, ways)
-    for voter in range(len(own)):
-        total = 0.0
-        for d in range(draws):
-            weight = ballots.weight[voter, d]
-            total += weight
-            shift = ballots.value[voter, d] / weight if weight > 0 else 0.0
-            ballots.value[voter, d] = own[voter] + shift
-        if total > 0:
-            ballots.mirrored[voter] /= total
-            parent, link = voter_way[voter, 0], voter_way[voter, 1]
-            while parent >= 0:
-                ballots.links[voter, reach.step[parent]] = link
-                parent, link = node_way[parent, 0], node_way[parent, 1]
+                state.continuation[node - root, d] = (
+                    continuation[inner_nodes, d] if is_inner else 0.0
+                )
+                state.flow[node - root, d] = 0.0
+            inner_nodes += is_inner
+        _pass_answers_up(task, state, root, end)
+        into_node.parent[root] = -1
+        _pass_weights_down(task, state, pair, totals, into_node, into_voter)
 
 
 @fast_kernel
-def _answers_up(
-    reach: Reach,
-    weights: np.ndarray,
-    own: np.ndarray,
-    rule: Rule,
-    sheet: _Sheet,
-    root: int,
-    end: int,
-) -> None:
-    value, mean, total, least, onward, _ = sheet
-    first_edge, links, children, voter = reach.first_edge, reach.link, reach.child, reach.voter
-    draws = weights.shape[1]
+def _pass_answers_up(task: NeighbourAggregation, state: _NodeState, root: int, end: int) -> None:
+    """Eq. 11 for each node, leaves first: theta * own answer + (1 - theta) * eq. 8."""
+    subgraph, weights, own_answer, _, rule = task
+    answer, trusted_mean, total_weight, threshold, continuation, _ = state
+    first_edge, voter, draws = subgraph.first_edge, subgraph.voter, weights.shape[1]
+    links, children = subgraph.link, subgraph.child
     for node in range(end - 1, root - 1, -1):
-        if _silent(first_edge, voter, node):
+        if _is_dead_end(first_edge, voter, node):
             continue
         n, first, last = node - root, first_edge[node], first_edge[node + 1]
-        hers = own[voter[node]] if voter[node] >= 0 else np.nan
-        for d in range(draws):
-            value[n, d] = hers if first == last else 0.0
+        own = own_answer[voter[node]] if voter[node] >= 0 else np.nan
+        for d in range(draws):  # an inner node's `answer` is a weighted sum until the last loop
+            answer[n, d] = own if first == last else 0.0
         if first == last:
             continue
         for d in range(draws):
-            total[n, d], least[n, d] = 0.0, rule.weakest
-        if last - first > rule.neighbours:
-            _limit_neighbours(reach, weights, rule, value, least[n], node, root)
-        for edge in range(first, last):  # eq. 6
-            if _silent(first_edge, voter, children[edge]):
+            total_weight[n, d], threshold[n, d] = 0.0, rule.min_weight
+        if last - first > rule.max_neighbours:
+            _raise_threshold(task, answer, threshold[n], node, root)
+        for edge in range(first, last):  # eq. 6: the mean of the trusted answers
+            if _is_dead_end(first_edge, voter, children[edge]):
                 continue
             link, child = links[edge], children[edge] - root
             for d in range(draws):
-                counts = _trusted(weights[link, d], least[n, d], value[child, d])
-                total[n, d] += weights[link, d] if counts else 0.0
-                value[n, d] += weights[link, d] * value[child, d] if counts else 0.0
+                counts = _counts_as_trusted(weights[link, d], threshold[n, d], answer[child, d])
+                total_weight[n, d] += weights[link, d] if counts else 0.0
+                answer[n, d] += weights[link, d] * answer[child, d] if counts else 0.0
         for d in range(draws):
-            mean[n, d] = value[n, d] / total[n, d]
-            onward[n, d] = onward[n, d] if total[n, d] > 0 else 0.0
-        for edge in range(first, last):  # eq. 8
+            trusted_mean[n, d] = answer[n, d] / total_weight[n, d]
+            continuation[n, d] = continuation[n, d] if total_weight[n, d] > 0 else 0.0
+        for edge in range(first, last):  # eq. 8: add the distrusted voters' mirrored answers
             link, child = links[edge], children[edge]
             if voter[child] >= 0:
-                theirs = own[voter[child]]
+                theirs = own_answer[voter[child]]
                 for d in range(draws):
-                    distrust = -weights[link, d] if -weights[link, d] >= rule.weakest else 0.0
-                    total[n, d] += distrust
-                    value[n, d] += distrust * _mirror(mean[n, d], theirs, rule)
+                    distrust = -weights[link, d] if -weights[link, d] >= rule.min_weight else 0.0
+                    total_weight[n, d] += distrust
+                    answer[n, d] += distrust * _mirror(trusted_mean[n, d], theirs, rule)
         for d in range(draws):  # eq. 11
-            asked = value[n, d] / total[n, d]
-            mixed = asked if voter[node] < 0 else hers + onward[n, d] * (asked - hers)
-            value[n, d] = mixed if onward[n, d] > 0 else hers
+            neighbours = answer[n, d] / total_weight[n, d]
+            mixed = neighbours if voter[node] < 0 else own + continuation[n, d] * (neighbours - own)
+            answer[n, d] = mixed if continuation[n, d] > 0 else own
 
 
 @fast_kernel
-def _limit_neighbours(
-    reach: Reach,
-    weights: np.ndarray,
-    rule: Rule,
-    value: np.ndarray,
-    least: np.ndarray,
-    node: int,
-    root: int,
+def _raise_threshold(
+    task: NeighbourAggregation, answer: np.ndarray, threshold: np.ndarray, node: int, root: int
 ) -> None:
-    """Raise `least` in each draw, so that only the most trusted answers reach it."""
-    first, last, draws = reach.first_edge[node], reach.first_edge[node + 1], len(least)
-    offers, count = np.empty((draws, last - first)), np.zeros(draws, np.int64)
+    """Set a node's threshold per draw so that its `max_neighbours` most trusted answers pass."""
+    subgraph, weights, rule, draws = task.subgraph, task.weights, task.rule, len(threshold)
+    first, last = subgraph.first_edge[node], subgraph.first_edge[node + 1]
+    trust, count = np.empty((draws, last - first)), np.zeros(draws, np.int64)
     for edge in range(first, last):
-        link, child = reach.link[edge], reach.child[edge]
-        if not _silent(reach.first_edge, reach.voter, child):
+        link, child = subgraph.link[edge], subgraph.child[edge]
+        if not _is_dead_end(subgraph.first_edge, subgraph.voter, child):
             for d in range(draws):
-                offers[d, count[d]] = weights[link, d]
-                count[d] += _trusted(weights[link, d], rule.weakest, value[child - root, d])
+                weight = weights[link, d]
+                trust[d, count[d]] = weight
+                count[d] += _counts_as_trusted(weight, rule.min_weight, answer[child - root, d])
     for d in range(draws):
-        least[d] = max(rule.weakest, top_k_threshold(offers[d, : count[d]], rule.neighbours))
+        least_kept = top_k_threshold(trust[d, : count[d]], rule.max_neighbours)
+        threshold[d] = max(rule.min_weight, least_kept)
 
 
 @fast_kernel
-def _shares_down(
-    reach: Reach,
-    weights: np.ndarray,
-    own: np.ndarray,
-    rule: Rule,
-    sheet: _Sheet,
-    root: int,
-    end: int,
-    ballots: Ballots,
-    ways: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+def _pass_weights_down(
+    task: NeighbourAggregation,
+    state: _NodeState,
+    pair: int,
+    totals: _VoterTotals,
+    into_node: _HeaviestEdges,
+    into_voter: _HeaviestEdges,
 ) -> None:
-    """Until `_poll` divides, `ballots.value` holds the weighted shifts that mirrors make."""
-    value, mean, total, least, onward, flow = sheet
-    first_edge, links, children, voter = reach.first_edge, reach.link, reach.child, reach.voter
-    node_way, node_best, voter_way, voter_best = ways
-    weight, shift, mirrored, _ = ballots
-    draws = weights.shape[1]
+    """Each voter's weight in eq. 11: a node keeps theta of its flow and splits the rest by |w|."""
+    subgraph, weights, own_answer, _, rule = task
+    answer, trusted_mean, total_weight, threshold, continuation, flow = state
+    voter_weight, shift, mirrored_weight = totals
+    first_edge, voter, draws = subgraph.first_edge, subgraph.voter, weights.shape[1]
+    links, children = subgraph.link, subgraph.child
+    root, end = subgraph.first_node[pair], subgraph.first_node[pair + 1]
     for d in range(draws):
-        flow[0, d] = total[0, d] if onward[0, d] > 0 else 1.0
+        flow[0, d] = total_weight[0, d] if continuation[0, d] > 0 else 1.0
     for node in range(root, end):
         n, v = node - root, voter[node]
-        if n > 0 and node_best[node] == 0:
+        if n > 0 and into_node.weight[node] == 0:
             continue
         if v >= 0:
             kept = 0.0
             for d in range(draws):
-                weight[v, d] += flow[n, d] * (1 - onward[n, d])
-                kept += flow[n, d] * (1 - onward[n, d])
-            if kept > voter_best[v]:
-                voter_best[v] = kept
-                voter_way[v, 0], voter_way[v, 1] = node_way[node, 0], node_way[node, 1]
+                voter_weight[v, d] += flow[n, d] * (1 - continuation[n, d])
+                kept += flow[n, d] * (1 - continuation[n, d])
+            if kept > into_voter.weight[v]:
+                into_voter.weight[v] = kept
+                into_voter.parent[v] = into_node.parent[node]
+                into_voter.link[v] = into_node.link[node]
         if first_edge[node] == first_edge[node + 1]:
             continue
-        for d in range(draws):  # from here on, the flow per unit of link weight
-            flow[n, d] = flow[n, d] * onward[n, d] / total[n, d] if onward[n, d] > 0 else 0.0
+        for d in range(draws):  # from here on, the node's flow is per unit of link weight
+            goes_on = continuation[n, d] > 0
+            flow[n, d] = flow[n, d] * continuation[n, d] / total_weight[n, d] if goes_on else 0.0
         for edge in range(first_edge[node], first_edge[node + 1]):
             link, child = links[edge], children[edge]
-            if _silent(first_edge, voter, child):
+            if _is_dead_end(first_edge, voter, child):
                 continue
-            passed = flipped = 0.0
+            trusted = distrusted = 0.0  # the edge's flow of each kind, summed over the draws
             for d in range(draws):
                 w = weights[link, d]
-                share = flow[n, d] * w if _trusted(w, least[n, d], value[child - root, d]) else 0.0
+                counts = _counts_as_trusted(w, threshold[n, d], answer[child - root, d])
+                share = flow[n, d] * w if counts else 0.0
                 flow[child - root, d] += share
-                passed += share
-                flipped -= flow[n, d] * w if -w >= rule.weakest else 0.0
-            if passed > node_best[child]:
-                node_best[child], node_way[child, 0], node_way[child, 1] = passed, node, link
+                trusted += share
+                distrusted -= flow[n, d] * w if -w >= rule.min_weight else 0.0
+            if trusted > into_node.weight[child]:
+                into_node.weight[child] = trusted
+                into_node.parent[child], into_node.link[child] = node, link
             v = voter[child]
-            if flipped > 0 and v >= 0:
+            if distrusted > 0 and v >= 0:  # distrust stops at the child's own answer
                 for d in range(draws):
-                    if -weights[link, d] >= rule.weakest and flow[n, d] > 0:
-                        share = -flow[n, d] * weights[link, d]
-                        weight[v, d] += share
-                        shift[v, d] += share * (_mirror(mean[n, d], own[v], rule) - own[v])
-                mirrored[v] += flipped
-                if flipped > voter_best[v]:
-                    voter_best[v], voter_way[v, 0], voter_way[v, 1] = flipped, node, link
+                    if -weights[link, d] >= rule.min_weight and flow[n, d] > 0:
+                        share, own = -flow[n, d] * weights[link, d], own_answer[v]
+                        voter_weight[v, d] += share
+                        shift[v, d] += share * (_mirror(trusted_mean[n, d], own, rule) - own)
+                mirrored_weight[v] += distrusted
+                if distrusted > into_voter.weight[v]:
+                    into_voter.weight[v] = distrusted
+                    into_voter.parent[v], into_voter.link[v] = node, link
+
+
+@fast_kernel
+def _finish_votes(
+    task: NeighbourAggregation, into_node: _HeaviestEdges, into_voter: _HeaviestEdges, votes: Votes
+) -> None:
+    """Turn the `_VoterTotals` in `votes` into means, and trace each voter's heaviest path."""
+    own_answer, step = task.own_answer, task.subgraph.step
+    for voter in range(len(own_answer)):
+        total = 0.0
+        for d in range(votes.weight.shape[1]):
+            weight = votes.weight[voter, d]
+            total += weight
+            shift = votes.value[voter, d] / weight if weight > 0 else 0.0
+            votes.value[voter, d] = own_answer[voter] + shift
+        if total > 0:
+            votes.mirrored[voter] /= total
+            parent, link = into_voter.parent[voter], into_voter.link[voter]
+            while parent >= 0:
+                votes.links[voter, step[parent]] = link
+                parent, link = into_node.parent[parent], into_node.link[parent]

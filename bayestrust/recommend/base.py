@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayestrust.core.checks import check_count
 from bayestrust.core.errors import InputError
 from bayestrust.core.parallel import blocks, map_tasks
 from bayestrust.core.tasks import checkpoint
@@ -17,70 +15,140 @@ from bayestrust.data.search import find_entries
 from bayestrust.recommend.inputs import Inputs
 from bayestrust.recommend.votes import NOBODY, Estimate, Votes
 
-_CELLS = 4_000_000  # votes times draws that are held at once
-_TASK_PAIRS = 4096
+CELLS_PER_BLOCK = 4_000_000  # votes times draws that are held at once
+_PAIRS_PER_TASK = 4096
 
 
 class Contributions(NamedTuple):
-    """The ratings behind one estimate, the largest share first.
+    """The ratings behind one estimate, one row each, with the largest share first.
 
     In each draw that has an answer the shares sum to 1, and `share * value` sums to the estimate.
+
+    Attributes
+    ----------
+    person : numpy.ndarray
+        The rater's user code; -1 for a plain value that names nobody.
+    item : numpy.ndarray
+        The code of the rated item, which may be one similar to the item asked about.
+    rating : numpy.ndarray
+        The rating as it was given.
+    mirrored : numpy.ndarray
+        Whether most of the rating's share came through distrust.
+    path : list of numpy.ndarray
+        The user codes along the heaviest path from the asking user to the rater.
+    links : list of numpy.ndarray
+        The positions in `data.links` of that path's links; empty for a rater who is only similar.
+    share : numpy.ndarray
+        The rating's part of the total weight, of shape (rows, draws).
+    value : numpy.ndarray
+        The rating as it counts, mirrored or shifted by baselines, of shape (rows, draws).
     """
 
-    person: np.ndarray  # user codes; -1 for a plain value that names nobody
-    item: np.ndarray  # item codes
-    rating: np.ndarray  # as it was given
-    mirrored: np.ndarray  # whether most of its share came through distrust
-    path: list[np.ndarray]  # user codes, from the asking user to the person
-    links: list[np.ndarray]  # link entries along the path; none for someone merely similar
-    share: np.ndarray  # (rows, draws)
-    value: np.ndarray  # (rows, draws): the rating as it counts
+    person: np.ndarray
+    item: np.ndarray
+    rating: np.ndarray
+    mirrored: np.ndarray
+    path: list[np.ndarray]
+    links: list[np.ndarray]
+    share: np.ndarray
+    value: np.ndarray
 
 
 class Algorithm:
-    """A deterministic recommender. To write your own, define `vote`.
+    """A deterministic recommender, whose estimate is a weighted mean of votes.
 
-    >>> class ItemMean(Algorithm):
+    To write your own, subclass it and define `vote`. `bayestrust.fit` gives any algorithm a
+    posterior.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bayestrust as bt
+    >>> class ItemMean(bt.recommend.Algorithm):
     ...     def vote(self, inputs, user, item):
     ...         people, ratings = inputs.ratings_of(item)
     ...         return people, people != user, ratings
     >>> ratings = pd.DataFrame({"user": [1, 2, 3], "item": list("xxy"), "rating": [2, 5, 1]})
-    >>> ItemMean().predict(Dataset(ratings), pd.DataFrame({"user": 3, "item": ["x", "new"]}))
+    >>> ItemMean().predict(bt.Dataset(ratings), pd.DataFrame({"user": 3, "item": ["x", "new"]}))
     array([3.5, nan])
     """
 
     def vote(self, inputs: Inputs, user: int, item: int) -> Any:
-        """The votes on one pair of codes, as `(people, weights, values)`.
+        """Give the votes on one pair. This is the method that your own algorithm defines.
 
-        Weights and values have a row per person, and may have a column per draw. Or return a
-        plain value, one value per draw, or None for a pair that is out of reach.
+        Parameters
+        ----------
+        inputs : Inputs
+            The data, with draws of its link weights and baselines.
+        user, item : int
+            Codes in `inputs.data`, not ids.
+
+        Returns
+        -------
+        tuple, float, numpy.ndarray or None
+            `(people, weights, values)`, where weights and values have a row per person and may
+            have a column per draw. Weights are 0 or more, and a NaN value abstains. Or else a
+            plain value, one value per draw, or None for a pair without an answer.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayestrust as bt
+        >>> ratings = pd.DataFrame({"user": ["b", "c"], "item": "film", "rating": [5, 2]})
+        >>> links = pd.DataFrame({"source": "a", "target": ["b", "c"], "weight": [0.75, 0.25]})
+        >>> data = bt.Dataset(ratings, links, scale=(1, 5))
+        >>> class Friends(bt.recommend.Algorithm):
+        ...     def vote(self, inputs, user, item):
+        ...         people, ratings = inputs.ratings_of(item)
+        ...         return people, inputs.trust(user, people).clip(0), ratings
+        >>> Friends().predict(data, pd.DataFrame({"user": ["a"], "item": ["film"]}))
+        array([4.25])
         """
         raise NotImplementedError(f"{type(self).__name__} must define vote(inputs, user, item)")
-
-    def votes(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
-        """The votes on many pairs. The built-in algorithms replace this, not `vote`."""
-        parts = []
-        for pair, (who, what) in enumerate(zip(user.tolist(), item.tolist(), strict=True)):
-            answer = self.vote(inputs, who, what)
-            try:
-                parts.append(_as_votes(answer, inputs, pair, what))
-            except (TypeError, ValueError) as error:
-                labels = inputs.data.users.labels[who], inputs.data.items.labels[what]
-                place = "{}.vote for user {} and item {}".format(type(self).__name__, *labels)
-                raise InputError(f"{place}: {error}") from error
-        return Votes.chain(parts)
 
     def predict(
         self, data: Dataset, pairs: pd.DataFrame, *, n_jobs: int = -1, progress: bool = False
     ) -> np.ndarray:
-        """Each pair's predicted rating, kept within the scale; NaN where out of reach."""
+        """Predict ratings from the declared link weights, without a posterior.
+
+        The user's own rating of the item is never a vote, but similarities and baselines have
+        seen it, so score an algorithm on held-out ratings.
+
+        Parameters
+        ----------
+        data : Dataset
+            The ratings and links to predict from.
+        pairs : pandas.DataFrame
+            The ids to predict for, in the columns `user` and `item`.
+        n_jobs : int, default -1
+            Number of cores to use; -1 means all. Results do not depend on it.
+        progress : bool, default False
+            Whether to show a progress bar during long work.
+
+        Returns
+        -------
+        numpy.ndarray
+            One rating per row of `pairs`, clipped to the scale. It is NaN for an unknown id and
+            where the algorithm has no answer.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayestrust as bt
+        >>> ratings = pd.DataFrame({"user": ["b", "c"], "item": "film", "rating": [5, 2]})
+        >>> links = pd.DataFrame({"source": "a", "target": ["b", "c"], "weight": [0.75, 0.25]})
+        >>> data = bt.Dataset(ratings, links, scale=(1, 5))
+        >>> pairs = pd.DataFrame({"user": ["a", "unknown"], "item": "film"})
+        >>> bt.recommend.TrustWeighted().predict(data, pairs)
+        array([4.25, nan])
+        """
         check_data(data)
         user, item = data.encode(pairs)
         known = np.flatnonzero((user >= 0) & (item >= 0))
-        known = known[self._order(user[known], item[known])]
-        rows = [known[block] for block in blocks(len(known), _TASK_PAIRS)]
+        known = known[self._pair_order(user[known], item[known])]
+        rows = [known[block] for block in blocks(len(known), _PAIRS_PER_TASK)]
         values = map_tasks(
-            _plain_values,
+            _predict_block,
             [(user[some], item[some]) for some in rows],
             shared=(self, Inputs.plain(data)),
             n_jobs=n_jobs,
@@ -92,24 +160,76 @@ class Algorithm:
         return predicted.clip(data.scale.low, data.scale.high)
 
     def estimate(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Estimate:
-        """The estimate for pairs of known codes, in every draw."""
+        """Estimate pairs of codes in every draw, with the amount of evidence behind each.
+
+        Parameters
+        ----------
+        inputs : Inputs
+            The data, with draws of its link weights and baselines.
+        user, item : array_like of int
+            Equally long lists of codes in `inputs.data`, not ids.
+
+        Returns
+        -------
+        Estimate
+            The unclipped value, the effective number of raters and their variance.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayestrust as bt
+        >>> ratings = pd.DataFrame({"user": ["b", "c"], "item": "film", "rating": [5, 2]})
+        >>> links = pd.DataFrame({"source": "a", "target": ["b", "c"], "weight": [0.75, 0.25]})
+        >>> data = bt.Dataset(ratings, links, scale=(1, 5))
+        >>> inputs = bt.recommend.Inputs.plain(data)
+        >>> user, item = data.users.code("a"), data.items.code("film")
+        >>> estimate = bt.recommend.TrustWeighted().estimate(inputs, [user], [item])
+        >>> estimate.value.item(), round(estimate.raters.item(), 3)
+        (4.25, 1.6)
+        """
         user, item = _known_codes(inputs.data, user, item)
         whole = Estimate(*np.empty((3, len(user), inputs.draws), np.float32))
         if not len(user):
             return whole
-        order = self._order(user, item)
+        order = self._pair_order(user, item)
         cells = np.cumsum(self._votes_expected(inputs.data, item[order])) * inputs.draws
-        for rows in np.split(order, np.flatnonzero(np.diff(cells // _CELLS)) + 1):
-            part = self.votes(inputs, user[rows], item[rows]).tally(len(rows))
+        for rows in np.split(order, np.flatnonzero(np.diff(cells // CELLS_PER_BLOCK)) + 1):
+            part = self._votes(inputs, user[rows], item[rows]).average(len(rows))
             for column, values in zip(whole, part, strict=True):
                 column[rows] = values
             checkpoint(0)
         return whole
 
     def contributions(self, inputs: Inputs, user: int, item: int) -> Contributions:
-        """What each rating adds to the estimate for one pair of known codes."""
+        """List what each rating adds to the estimate for one pair.
+
+        Parameters
+        ----------
+        inputs : Inputs
+            The data, with draws of its link weights and baselines.
+        user, item : int
+            Codes in `inputs.data`, not ids.
+
+        Returns
+        -------
+        Contributions
+            A row for each rating that counts in some draw.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayestrust as bt
+        >>> ratings = pd.DataFrame({"user": ["b", "c"], "item": "film", "rating": [5, 2]})
+        >>> links = pd.DataFrame({"source": "a", "target": ["b", "c"], "weight": [0.75, 0.25]})
+        >>> data = bt.Dataset(ratings, links, scale=(1, 5))
+        >>> inputs = bt.recommend.Inputs.plain(data)
+        >>> user, item = data.users.code("a"), data.items.code("film")
+        >>> rows = bt.recommend.TrustWeighted().contributions(inputs, user, item)
+        >>> data.users.labels[rows.person].tolist(), rows.share.tolist()
+        (['b', 'c'], [[0.75], [0.25]])
+        """
         data = inputs.data
-        votes = self._itemised(inputs, *_known_codes(data, [user], [item]))
+        votes = self._votes_per_rating(inputs, *_known_codes(data, [user], [item]))
         total = votes.weight.sum(0, dtype=float)
         share = votes.weight / np.where(total > 0, total, 1)
         used = np.argsort(-share.sum(1), kind="stable")[: share.any(1).sum()]
@@ -118,44 +238,52 @@ class Algorithm:
         rating = np.full(len(used), np.nan)
         rating[entry >= 0] = data.rating[entry[entry >= 0]]
         links = [row[row >= 0] for row in votes.links]
-        ends = [[] if person in (user, NOBODY) else [person] for person in votes.person]
-        paths = [
-            np.array([user, *data.links.target[steps[:-1]], *end], np.int32)
-            for steps, end in zip(links, ends, strict=True)
-        ]
-        mirrored = votes.mirrored > 0.5
+        paths = [_path(data, user, *way) for way in zip(links, votes.person, strict=True)]
         return Contributions(
-            votes.person, votes.item, rating, mirrored, paths, links, share[used], votes.value
+            person=votes.person,
+            item=votes.item,
+            rating=rating,
+            mirrored=votes.mirrored > 0.5,
+            path=paths,
+            links=links,
+            share=share[used],
+            value=votes.value,
         )
 
-    def _itemised(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
-        """The votes on one pair, with a row for each rating."""
-        return self.votes(inputs, user, item)
+    def _votes(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
+        """The votes on many pairs. The built-in algorithms override this instead of `vote`."""
+        parts = []
+        for pair, (one_user, one_item) in enumerate(zip(user.tolist(), item.tolist(), strict=True)):
+            answer = self.vote(inputs, one_user, one_item)
+            try:
+                parts.append(_as_votes(answer, inputs, pair, one_item))
+            except (TypeError, ValueError) as error:
+                raise InputError(
+                    f"{type(self).__name__}.vote for user {inputs.data.users.labels[one_user]} "
+                    f"and item {inputs.data.items.labels[one_item]}: {error}"
+                ) from error
+        return Votes.concatenate(parts)
 
-    def _order(self, user: np.ndarray, item: np.ndarray) -> np.ndarray:
-        """Put the pairs that share work side by side."""
+    def _votes_per_rating(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
+        """The votes on one pair, with a row for each rating."""
+        return self._votes(inputs, user, item)
+
+    def _pair_order(self, user: np.ndarray, item: np.ndarray) -> np.ndarray:
+        """An order that puts pairs that share work side by side."""
         return np.argsort(user, kind="stable")
 
     def _votes_expected(self, data: Dataset, item: np.ndarray) -> np.ndarray:
+        """A guess at each pair's number of votes, which sets the size of a block."""
         return 1 + data.by_item.start[item + 1] - data.by_item.start[item]
 
 
-def check_range(value: float, name: str, low: float = 0.0) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= 1:
-        raise InputError(f"{name} must be a number from {low:g} to 1; got {value!r}")
+def _path(data: Dataset, user: int, links: np.ndarray, person: int) -> np.ndarray:
+    """The user codes from `user` along `links` to `person`, who may be linked by none."""
+    end = [] if person in (user, NOBODY) else [person]
+    return np.array([user, *data.links.target[links[:-1]], *end], np.int32)
 
 
-def check_neighbours(value: int | None, name: str) -> None:
-    if value is not None:
-        check_count(value, name)
-
-
-def as_limit(value: int | None) -> int:
-    """A neighbour limit for a kernel, where None is no limit."""
-    return 2**31 if value is None else min(int(value), 2**31)
-
-
-def _plain_values(
+def _predict_block(
     pairs: tuple[np.ndarray, np.ndarray], algorithm: Algorithm, inputs: Inputs
 ) -> np.ndarray:
     return algorithm.estimate(inputs, *pairs).value[:, 0]

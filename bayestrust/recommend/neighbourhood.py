@@ -1,7 +1,9 @@
-"""Who asks whom: the part of the trust graph that leads from a user to answers about an item.
+"""The BFS subgraph of the trust graph that leads from a user to answers about an item.
 
-This does not depend on the weights, so it is found once for all draws.
+It does not depend on the links' weights, so it is found once for all draws.
 """
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,13 +15,14 @@ from bayestrust.core.tasks import checkpoint
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.sparse import Rows
 
-_EDGES_AT_ONCE = 200_000
+EDGES_PER_BLOCK = 200_000  # a block of pairs ends once its subgraph has this many edges
 
 
-class Reach(NamedTuple):
-    """For each pair, a graph in layers. A node is a person at one step; the first is the user.
+class VoterSubgraph(NamedTuple):
+    """A layered graph for each (user, item) pair of a block, with the user as its first node.
 
-    A voter is a person with an answer of her own, at whichever steps she appears.
+    A node is a person at one number of steps from the user, so one person can be several nodes.
+    A voter is a person with an answer of their own, and is listed once for each pair.
     """
 
     first_node: np.ndarray  # per pair, then the end
@@ -27,14 +30,18 @@ class Reach(NamedTuple):
     step: np.ndarray  # per node
     voter: np.ndarray  # per node, or -1
     first_edge: np.ndarray  # per node, then the end
-    link: np.ndarray  # per edge
-    child: np.ndarray  # per edge
+    link: np.ndarray  # per edge, an entry of `data.links`
+    child: np.ndarray  # per edge, a node
     voter_pair: np.ndarray
     voter_person: np.ndarray
-    voter_rating: np.ndarray  # a position in `by_item`; -1 if she only rated like items
+    voter_rating: np.ndarray  # a position in `by_item`; -1 if the voter rated only similar items
+
+    def inner_nodes(self) -> np.ndarray:
+        """The nodes that have edges: the people who ask their neighbours."""
+        return np.flatnonzero(np.diff(self.first_edge))
 
 
-class Alike(NamedTuple):
+class SimilarItems(NamedTuple):
     """The items that resemble each pair's item: pair p has the span `first[p]:last[p]`."""
 
     first: np.ndarray
@@ -43,141 +50,198 @@ class Alike(NamedTuple):
     similarity: np.ndarray
 
 
-class _Marks(NamedTuple):
-    """A mark counts only for the item or the range at hand, so none is ever wiped."""
-
-    rating: np.ndarray  # per person, 1 + a position in `by_item`
-    guesses: np.ndarray  # per person, 1 + the item; negated if she rated nothing like it
-    hears: np.ndarray  # per person, 1 + an item that one of her neighbours rated
-    node: np.ndarray  # per person, 1 + her latest node
-    voter: np.ndarray  # per person, 1 + her latest voter
-    alike: np.ndarray  # per item, 1 + a position in `Alike`
+class _SearchedPairs(NamedTuple):
+    user: np.ndarray
+    item: np.ndarray
+    similar: SimilarItems
 
 
-class _Graph(NamedTuple):
+class _LinksAndRatings(NamedTuple):
     outgoing: Rows
     incoming: Rows
     by_item: Rows
     by_user: Rows
 
 
-def reaches(
-    data: Dataset, user: np.ndarray, item: np.ndarray, depth: int, alike: Alike | None = None
-) -> Iterator[tuple[int, Reach]]:
-    """Yield (first pair, the reach of it and of the next pairs), in pieces of bounded size."""
-    graph = _Graph(data.links.outgoing, data.links.incoming, data.by_item, data.by_user)
-    if alike is None:
-        nothing = np.zeros(len(user), np.int64)
-        alike = Alike(nothing, nothing, np.empty(0, np.int32), np.empty(0))
-    room = _EDGES_AT_ONCE + depth * len(data.links) + len(user) + 2
+class _SearchMarks(NamedTuple):
+    """A mark holds 1 + a position or a code, and 0 at first.
+
+    It counts only if it points to the item or the span at hand, so marks are never cleared.
+    """
+
+    rating: np.ndarray  # per person, a position in `by_item`
+    rated_similar: np.ndarray  # per person, the item; negated if they rated nothing similar to it
+    links_to_rater: np.ndarray  # per person, an item that one of their neighbours rated
+    node: np.ndarray  # per person, their latest node
+    voter: np.ndarray  # per person, their latest voter
+    similar: np.ndarray  # per item, a position in `SimilarItems`
+
+    @classmethod
+    def empty(cls, data: Dataset) -> _SearchMarks:
+        sizes = {name: len(data.items if name == "similar" else data.users) for name in cls._fields}
+        return cls(**{name: np.zeros(size, np.int32) for name, size in sizes.items()})
+
+
+def voter_subgraphs(
+    data: Dataset,
+    user: np.ndarray,
+    item: np.ndarray,
+    depth: int,
+    similar: SimilarItems | None = None,
+) -> Iterator[tuple[int, VoterSubgraph]]:
+    """Yield the position of a block's first pair and the block's subgraph, until all are done.
+
+    With `similar`, someone who rated only similar items is a voter too.
+    """
+    graph = _LinksAndRatings(data.links.outgoing, data.links.incoming, data.by_item, data.by_user)
+    if similar is None:
+        no_span = np.zeros(len(user), np.int64)
+        similar = SimilarItems(no_span, no_span, np.empty(0, np.int32), np.empty(0))
+    # The pair that fills a block can add every link at every step.
+    capacity = EDGES_PER_BLOCK + depth * len(data.links) + len(user) + 2
     done = 0
     while done < len(user):
-        out = Reach(*(np.empty(room, np.int32) for _ in Reach._fields))
-        marks = _Marks(*(np.zeros(len(ids), np.int32) for ids in [data.users] * 5 + [data.items]))
-        left = user[done:], item[done:], alike.first[done:], alike.last[done:]
-        limits = depth, _EDGES_AT_ONCE
-        count, nodes, edges, voters = _explore(graph, left, alike.item, limits, marks, out)
-        sizes = count + 1, nodes, nodes, nodes, nodes + 1, edges, edges, voters, voters, voters
-        yield done, Reach(*(column[:size] for column, size in zip(out, sizes, strict=True)))
-        done += count
+        spans = similar._replace(first=similar.first[done:], last=similar.last[done:])
+        pending = _SearchedPairs(user[done:], item[done:], spans)
+        out = VoterSubgraph(*(np.empty(capacity, np.int32) for _ in VoterSubgraph._fields))
+        marks = _SearchMarks.empty(data)
+        pairs, voters = _search(graph, pending, depth, EDGES_PER_BLOCK, marks, out)
+        yield done, _filled_part(out, pairs, voters)
+        done += pairs
         checkpoint(0)
 
 
+def _filled_part(out: VoterSubgraph, pairs: int, voters: int) -> VoterSubgraph:
+    nodes = out.first_node[pairs]
+    edges = out.first_edge[nodes]
+    return VoterSubgraph(
+        first_node=out.first_node[: pairs + 1],
+        person=out.person[:nodes],
+        step=out.step[:nodes],
+        voter=out.voter[:nodes],
+        first_edge=out.first_edge[: nodes + 1],
+        link=out.link[:edges],
+        child=out.child[:edges],
+        voter_pair=out.voter_pair[:voters],
+        voter_person=out.voter_person[:voters],
+        voter_rating=out.voter_rating[:voters],
+    )
+
+
 @kernel
-def _explore(
-    graph: _Graph,
-    pairs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    like_items: np.ndarray,
-    limits: tuple[int, int],
-    marks: _Marks,
-    out: Reach,
-) -> tuple[int, int, int, int]:
-    """Breadth first from each user, without her. Whoever rated the item asks nobody."""
+def _search(
+    graph: _LinksAndRatings,
+    pairs: _SearchedPairs,
+    depth: int,
+    max_edges: int,
+    marks: _SearchMarks,
+    out: VoterSubgraph,
+) -> tuple[int, int]:
+    """Search breadth first from each user; return the numbers of pairs and voters filled in.
+
+    No path returns to the user, a path ends at a rater of the item, and the last step is taken
+    only to someone who may have an answer.
+    """
     start, target, entry = graph.outgoing.start, graph.outgoing.column, graph.outgoing.entry
-    (user, item, like_first, like_last), (depth, enough) = pairs, limits
-    rating_mark, guesses, hears, node_mark, voter_mark, like_mark = marks
     rated_start, rated_item = graph.by_user.start, graph.by_user.column
+    rating_mark, rated_similar, links_to_rater, node_mark, voter_mark, similar_mark = marks
     pair = nodes = edges = voters = 0
-    while pair < len(user) and edges < enough:
-        i, k = user[pair], item[pair]
-        rated = graph.by_item.start[k], graph.by_item.start[k + 1]
-        like = like_first[pair], like_last[pair]
-        guessing = like[0] < like[1]
-        if pair == 0 or k != item[pair - 1]:
-            mark(graph.by_item.column, rated, rating_mark)
-            mark(like_items, like, like_mark)
+    while pair < len(pairs.user) and edges < max_edges:
+        user, item = pairs.user[pair], pairs.item[pair]
+        item_mark = item + 1
+        ratings = graph.by_item.start[item], graph.by_item.start[item + 1]
+        similar = pairs.similar.first[pair], pairs.similar.last[pair]
+        has_similar = pairs.similar.first[pair] < pairs.similar.last[pair]
+        if pair == 0 or item != pairs.item[pair - 1]:
+            mark_span(graph.by_item.column, ratings, rating_mark)
+            mark_span(pairs.similar.item, similar, similar_mark)
         out.first_node[pair], first_voter = nodes, voters
-        out.person[nodes] = i
-        layer, nodes = nodes, nodes + 1
+        out.person[nodes] = user
+        layer_start, nodes = nodes, nodes + 1
         for step in range(depth + 1):
-            askers, last = range(layer, nodes), step == depth - 1
-            screened = last and not guessing and _screen(graph, out.person[layer:nodes], k, hears)
-            layer = nodes
-            for node in askers:
-                j = out.person[node]
-                has_rated = j != i and within(rating_mark[j], rated)
+            next_layer = nodes
+            only_to_raters = step == depth - 1 and not has_similar
+            screened = only_to_raters and _mark_links_to_raters(
+                graph, out.person[layer_start:next_layer], item, links_to_rater
+            )
+            for node in range(layer_start, next_layer):
+                person = out.person[node]
+                has_rated = person != user and is_marked(rating_mark[person], ratings)
                 out.step[node], out.first_edge[node], out.voter[node] = step, edges, -1
-                if guessing and abs(guesses[j]) != k + 1:
-                    guesses[j] = _any(rated_start, rated_item, j, like_mark, like) * (k + 1)
-                if has_rated or guesses[j] == k + 1:
-                    if voter_mark[j] <= first_voter:
-                        out.voter_pair[voters], out.voter_person[voters] = pair, j
-                        out.voter_rating[voters] = rating_mark[j] - 1 if has_rated else -1
+                if has_similar and abs(rated_similar[person]) != item_mark:
+                    found = _holds_marked(rated_start, rated_item, person, similar_mark, similar)
+                    rated_similar[person] = item_mark if found else -item_mark
+                if has_rated or rated_similar[person] == item_mark:
+                    if voter_mark[person] <= first_voter:  # not yet a voter of this pair
+                        out.voter_pair[voters], out.voter_person[voters] = pair, person
+                        out.voter_rating[voters] = rating_mark[person] - 1 if has_rated else -1
                         voters += 1
-                        voter_mark[j] = voters
-                    out.voter[node] = voter_mark[j] - 1
-                if has_rated or step == depth or (screened and hears[j] != k + 1):
+                        voter_mark[person] = voters
+                    out.voter[node] = voter_mark[person] - 1
+                if has_rated or step == depth or (screened and links_to_rater[person] != item_mark):
                     continue
-                for at in range(start[j], start[j + 1]):
-                    n = target[at]
-                    if (last and not (guessing or within(rating_mark[n], rated))) or n == i:
+                for at in range(start[person], start[person + 1]):
+                    neighbour = target[at]
+                    if only_to_raters and not is_marked(rating_mark[neighbour], ratings):
                         continue
-                    if node_mark[n] <= layer:
-                        out.person[nodes] = n
+                    if neighbour == user:
+                        continue
+                    if node_mark[neighbour] <= next_layer:  # not yet in the next layer
+                        out.person[nodes] = neighbour
                         nodes += 1
-                        node_mark[n] = nodes
-                    out.link[edges], out.child[edges] = entry[at], node_mark[n] - 1
+                        node_mark[neighbour] = nodes
+                    out.link[edges], out.child[edges] = entry[at], node_mark[neighbour] - 1
                     edges += 1
+            layer_start = next_layer
         pair += 1
     out.first_node[pair], out.first_edge[nodes] = nodes, edges
-    return pair, nodes, edges, voters
+    return pair, voters
 
 
 @kernel
-def mark(codes: np.ndarray, span: tuple[int, int], marks: np.ndarray) -> None:
-    for at in range(span[0], span[1]):
+def mark_span(codes: np.ndarray, span: tuple[int, int], marks: np.ndarray) -> None:
+    """Give each code in a span of `codes` the mark 1 + its position."""
+    first, last = span
+    for at in range(first, last):
         marks[codes[at]] = at + 1
 
 
 @inline_kernel
-def within(mark: int, span: tuple[int, int]) -> bool:
-    return (span[0] < mark) & (mark <= span[1])
+def is_marked(mark: int, span: tuple[int, int]) -> bool:
+    """Whether `mark_span` left this mark for this span."""
+    first, last = span
+    return (first < mark) & (mark <= last)
 
 
 @kernel
-def _any(
+def _holds_marked(
     start: np.ndarray, column: np.ndarray, row: int, marks: np.ndarray, span: tuple[int, int]
-) -> int:
-    """1 if the row holds a marked column, and otherwise -1."""
-    for at in range(start[row], start[row + 1]):
-        if within(marks[column[at]], span):
-            return 1
-    return -1
+) -> bool:
+    """Whether the row holds a column that is marked for `span`."""
+    for at in range(start[row], start[row + 1]):  # noqa: SIM110, since Numba has no any()
+        if is_marked(marks[column[at]], span):
+            return True
+    return False
 
 
 @kernel
-def _screen(graph: _Graph, askers: np.ndarray, item: int, hears: np.ndarray) -> bool:
-    """Mark who links to a rater, if that is quicker than trying every asker's links."""
+def _mark_links_to_raters(
+    graph: _LinksAndRatings, layer: np.ndarray, item: int, links_to_rater: np.ndarray
+) -> bool:
+    """Mark who links to a rater of the item, unless reading the layer's links is quicker.
+
+    Returns whether the marks were made.
+    """
     outgoing, incoming, by_item = graph.outgoing, graph.incoming, graph.by_item
     raters = by_item.column[by_item.start[item] : by_item.start[item + 1]]
-    steps_left = 0
-    for j in askers:
-        steps_left += outgoing.start[j + 1] - outgoing.start[j]
-    for j in raters:
-        steps_left -= 1 + incoming.start[j + 1] - incoming.start[j]
-        if steps_left < 0:
+    budget = 0
+    for person in layer:
+        budget += outgoing.start[person + 1] - outgoing.start[person]
+    for rater in raters:
+        budget -= 1 + incoming.start[rater + 1] - incoming.start[rater]
+        if budget < 0:
             return False
-    for j in raters:
-        for at in range(incoming.start[j], incoming.start[j + 1]):
-            hears[incoming.column[at]] = item + 1
+    for rater in raters:
+        for at in range(incoming.start[rater], incoming.start[rater + 1]):
+            links_to_rater[incoming.column[at]] = item + 1
     return True

@@ -7,23 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayestrust.core.checks import check_count
+from bayestrust.core.checks import check_count, check_range
 from bayestrust.core.compiled import kernel
 from bayestrust.data.dataset import Dataset
-from bayestrust.data.similarity import item_similarities
 from bayestrust.data.sparse import Rows
-from bayestrust.recommend.aggregate import poll
-from bayestrust.recommend.base import check_range
+from bayestrust.recommend.aggregate import NeighbourAggregation, aggregate_neighbours
 from bayestrust.recommend.inputs import Inputs
-from bayestrust.recommend.neighbourhood import Alike, Reach, mark, reaches, within
+from bayestrust.recommend.item_cf import SEVERAL_ITEMS, own_answers, similar_items, split_by_item
+from bayestrust.recommend.neighbourhood import VoterSubgraph, voter_subgraphs
 from bayestrust.recommend.trust_weighted import TrustWeighted
 from bayestrust.recommend.votes import Votes
 
-_SEVERAL = -1  # the item of a vote that averages like items
-
 
 class WalkSteps(NamedTuple):
-    """The people who choose between their own like items and their neighbours."""
+    """The places where a walk from `user` about `item` either stops or goes on to a neighbour.
+
+    At `person`, `step` links from the user, it stops with probability `theta`, and the answer
+    is then that person's ratings of similar items.
+    """
 
     user: np.ndarray
     item: np.ndarray
@@ -34,12 +35,47 @@ class WalkSteps(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class RandomPropagation(TrustWeighted):
-    """Random trust propagation in its deterministic form (eq. 11).
+    """Random trust propagation in its deterministic form (eqs. 9 to 11 of Gao et al.).
 
-    Someone who has not rated the item answers (1 - theta) * trust-weighted + theta * the
-    similarity-weighted mean of her own ratings of like items. She asks her neighbours only if
-    (1 - theta) * her largest weight reaches `gamma`. Like items have a positive similarity over
-    `min_common` raters or more.
+    A person who has not rated the item answers theta * the similarity-weighted mean of their
+    ratings of similar items + (1 - theta) * their neighbours' answer, as in `TrustWeighted`.
+    Theta and the item similarity are TrustWalker's: t links from the user, theta is the person's
+    largest similarity times 1 / (1 + exp(-t / 2)).
+
+    Parameters
+    ----------
+    depth : int, default 2
+        The largest number of links from the user to a rater, at most 10.
+    neighbours : int or None, default 40
+        How many of each person's most trusted neighbours with an answer count; None means all.
+        Ties for the last place are kept.
+    sigma : float, default 0
+        Links with |w| below this are ignored. From 0 to 1.
+    gamma : float, default 0.1
+        A person asks their neighbours only if (1 - theta) * their largest link weight reaches
+        this. From 0 to 1.
+    min_common : int, default 1
+        The number of raters that two items must share to be similar.
+
+    References
+    ----------
+    P. Gao, J. S. Baras and J. Golbeck (2015). Trust-aware Social Recommender System Design.
+    ICISSP 2015 Doctoral Consortium.
+
+    M. Jamali and M. Ester (2009). TrustWalker: a random walk model for combining trust-based and
+    item-based recommendation. KDD 2009.
+
+    Examples
+    --------
+    User a gave 2 to the similar item x, and trusts b, who gave 5 to k.
+
+    >>> import pandas as pd
+    >>> import bayestrust as bt
+    >>> ratings = pd.DataFrame({"user": list("abbb"), "item": list("xxyk"), "rating": [2, 5, 1, 5]})
+    >>> data = bt.Dataset(ratings, pd.DataFrame({"source": ["a"], "target": ["b"]}), scale=(1, 5))
+    >>> pairs = pd.DataFrame({"user": ["a"], "item": ["k"]})
+    >>> bt.recommend.RandomPropagation().predict(data, pairs).round(2)
+    array([4.07])
     """
 
     gamma: float = 0.1
@@ -47,126 +83,75 @@ class RandomPropagation(TrustWeighted):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_range(self.gamma, "gamma")
+        check_range(self.gamma, "gamma", 0, 1)
         check_count(self.min_common, "min_common")
 
-    def votes(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
+    def _votes(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
         data, parts, depth = inputs.data, [], int(self.depth)
-        alike = self._alike(data, item)
-        for first, reach in reaches(data, user, item, depth, alike):
-            pair = first + reach.voter_pair
-            blank = np.zeros(len(data.items), np.int32), np.zeros(len(data.users), np.int32)
-            answers = _answers(data.by_user, data.by_item.value, alike, pair, reach, blank)
-            own, closest, ratings, scatter = np.ascontiguousarray(answers.T)
-            onward = self._onward(inputs, _askers(reach, closest, user[first:], item[first:]))
-            ballots = poll(reach, inputs.weights, own, onward, self._rule(data), depth)
-            about = np.where(reach.voter_rating >= 0, item[pair], _SEVERAL)
-            votes = Votes.single(pair, reach.voter_person, about, *ballots)
-            # A mirror acts on her mean, so only the unmirrored part keeps its scatter.
-            votes.ratings[:], votes.scatter[:] = ratings, scatter * (1 - votes.mirrored) ** 2
+        similar = similar_items(data, item, int(self.min_common))
+        for first_pair, subgraph in voter_subgraphs(data, user, item, depth, similar):
+            pair = first_pair + subgraph.voter_pair
+            own = own_answers(data, subgraph, pair, similar)
+            steps = _walk_steps(subgraph, own.max_similarity, user[first_pair:], item[first_pair:])
+            task = NeighbourAggregation(
+                subgraph,
+                inputs.weights,
+                own_answer=own.mean,
+                continuation=self._continuation(inputs, steps),
+                rule=self._rule(data),
+            )
+            rated_item = np.where(subgraph.voter_rating >= 0, item[pair], SEVERAL_ITEMS)
+            votes = aggregate_neighbours(task, pair, rated_item, depth)
+            votes.n_ratings[:] = own.n_ratings
+            # A mirror acts on the voter's mean, so only the unmirrored part keeps its variance.
+            votes.variance[:] = own.variance * (1 - votes.mirrored) ** 2
             parts.append(votes)
-        return Votes.chain(parts)
+        return Votes.concatenate(parts)
 
-    def _alike(self, data: Dataset, item: np.ndarray) -> Alike:
-        distinct, row = np.unique(item, return_inverse=True)
-        first, second, value, _ = item_similarities(data, distinct, int(self.min_common))
-        like = np.flatnonzero(value > 0)
-        start = np.append(np.searchsorted(first[like], distinct), len(like))
-        return Alike(start[row], start[row + 1], second[like], value[like])
+    def _continuation(self, inputs: Inputs, steps: WalkSteps) -> np.ndarray:
+        """Per step and draw, the part of the answer that neighbours give if they have one."""
+        needed = (self.gamma / (1 - steps.theta)).astype(np.float32)
+        goes_on = _has_strong_link(inputs.data.links.outgoing, inputs.weights, steps, needed)
+        return (goes_on * (1 - self._stops(steps, inputs.draws))).astype(np.float32)
 
-    def _onward(self, inputs: Inputs, askers: WalkSteps) -> np.ndarray:
-        """The part of each asker's answer that her neighbours give, if they can."""
-        needed = (self.gamma / (1 - askers.theta)).astype(np.float32)
-        goes_on = _has_link(inputs.data.links.outgoing, inputs.weights, askers, needed)
-        return (goes_on * (1 - self._stops(askers, inputs.draws))).astype(np.float32)
+    def _stops(self, steps: WalkSteps, draws: int) -> np.ndarray:
+        """The part of the walk that stops at each step, to broadcast to (steps, draws)."""
+        return steps.theta[:, None]
 
-    def _stops(self, askers: WalkSteps, draws: int) -> np.ndarray:
-        return askers.theta[:, None]
-
-    def _itemised(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
-        data, votes = inputs.data, self.votes(inputs, user, item)
-        alike = self._alike(data, item)
-        similarity = np.zeros(len(data.items))
-        similarity[alike.item] = alike.similarity
-        guesses, rows = votes.take(np.flatnonzero(votes.item == _SEVERAL)), data.by_user
-        count = rows.start[guesses.person + 1] - rows.start[guesses.person]
-        guess = np.repeat(np.arange(len(count)), count)
-        at = np.arange(len(guess)) + (rows.start[guesses.person] - (count.cumsum() - count))[guess]
-        like = similarity[rows.column[at]] > 0
-        guess, at = guess[like], at[like]
-        share = similarity[rows.column[at]]
-        share /= np.bincount(guess, share)[guess]
-        departure = rows.value[at] - np.bincount(guess, share * rows.value[at])[guess]
-        split = guesses.take(guess)._replace(item=rows.column[at])
-        split.weight[:] *= share[:, None]
-        split.value[:] += (departure * (1 - split.mirrored))[:, None]
-        return Votes.chain([votes.take(np.flatnonzero(votes.item != _SEVERAL)), split])
+    def _votes_per_rating(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
+        similar = similar_items(inputs.data, item, int(self.min_common))
+        return split_by_item(inputs.data, self._votes(inputs, user, item), similar)
 
     def _votes_expected(self, data: Dataset, item: np.ndarray) -> np.ndarray:
-        # Anyone within reach may vote, and each rater brings her other items as like ones.
+        # Anyone within `depth` links may vote, and those reached have more links than the average.
         degree = len(data.links) / len(data.users)
         reached = min(len(data.users), int((1 + 5 * degree) ** self.depth))
         return reached + super()._votes_expected(data, item)
 
 
-def _askers(reach: Reach, closest: np.ndarray, user: np.ndarray, item: np.ndarray) -> WalkSteps:
-    """Theta is TrustWalker's: the largest similarity, times a logistic function of the step."""
-    node = np.flatnonzero(np.diff(reach.first_edge))
-    pair = np.searchsorted(reach.first_node, node, side="right") - 1
-    step = reach.step[node]
-    theta = np.append(closest, 0.0)[reach.voter[node]] / (1 + np.exp(-step / 2))
-    return WalkSteps(user[pair], item[pair], reach.person[node], step, theta)
+def _walk_steps(
+    subgraph: VoterSubgraph, max_similarity: np.ndarray, user: np.ndarray, item: np.ndarray
+) -> WalkSteps:
+    """One step per inner node, with TrustWalker's theta = max similarity * logistic(step / 2)."""
+    node = subgraph.inner_nodes()
+    pair = np.searchsorted(subgraph.first_node, node, side="right") - 1
+    step = subgraph.step[node]
+    similarity = np.append(max_similarity, 0.0)[subgraph.voter[node]]  # 0 where the voter is -1
+    theta = similarity / (1 + np.exp(-step / 2))
+    return WalkSteps(user[pair], item[pair], subgraph.person[node], step, theta)
 
 
 @kernel
-def _answers(
-    by_user: Rows,
-    item_ratings: np.ndarray,
-    alike: Alike,
-    pair: np.ndarray,
-    reach: Reach,
-    blank: tuple[np.ndarray, np.ndarray],
+def _has_strong_link(
+    outgoing: Rows, weights: np.ndarray, steps: WalkSteps, needed: np.ndarray
 ) -> np.ndarray:
-    """Each voter's rating or eq. 9, as (mean, largest similarity, effective count, variance)."""
-    like_mark, latest = blank
-    answers = np.empty((len(pair), 4))
-    like, since = (0, 0), 0
-    for voter, j in enumerate(reach.voter_person):
-        if reach.voter_rating[voter] >= 0:
-            answers[voter, 0], answers[voter, 2] = item_ratings[reach.voter_rating[voter]], 1.0
-            answers[voter, 1] = answers[voter, 3] = 0.0
-            continue
-        if like != (alike.first[pair[voter]], alike.last[pair[voter]]):
-            like, since = (alike.first[pair[voter]], alike.last[pair[voter]]), voter
-            mark(alike.item, like, like_mark)
-        if latest[j] > since:  # she has answered on this item for another user
-            for which in range(4):
-                answers[voter, which] = answers[latest[j] - 1, which]
-            continue
-        latest[j] = voter + 1
-        total = squares = first = second = closest = 0.0
-        for at in range(by_user.start[j], by_user.start[j + 1]):
-            if within(like_mark[by_user.column[at]], like):
-                s, rating = alike.similarity[like_mark[by_user.column[at]] - 1], by_user.value[at]
-                total, squares, closest = total + s, squares + s * s, max(closest, s)
-                first, second = first + s * rating, second + s * rating * rating
-        answers[voter, 0], answers[voter, 1] = first / total, closest
-        answers[voter, 2] = total * total / squares
-        answers[voter, 3] = max(second / total - (first / total) ** 2, 0.0)
-    return answers
-
-
-@kernel
-def _has_link(
-    outgoing: Rows, weights: np.ndarray, askers: WalkSteps, needed: np.ndarray
-) -> np.ndarray:
-    """Eq. 10, per asker and draw, on the graph without the user."""
+    """Eq. 10, per step and draw: whether a link to anyone but the user has the `needed` weight."""
     found = np.zeros((len(needed), weights.shape[1]), np.bool_)
-    for asker, j in enumerate(askers.person):
+    for n, person in enumerate(steps.person):
         for d in range(weights.shape[1]):
-            for at in range(outgoing.start[j], outgoing.start[j + 1]):
-                strong = weights[outgoing.entry[at], d] >= needed[asker]
-                if strong and outgoing.column[at] != askers.user[asker]:
-                    found[asker, d] = True
+            for at in range(outgoing.start[person], outgoing.start[person + 1]):
+                strong = weights[outgoing.entry[at], d] >= needed[n]
+                if strong and outgoing.column[at] != steps.user[n]:
+                    found[n, d] = True
                     break
     return found

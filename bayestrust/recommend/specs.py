@@ -27,11 +27,23 @@ _ALGORITHMS: dict[str, Any] = {
 
 
 def from_spec(source: str | PathLike[str]) -> Algorithm:
-    """The algorithm that a ready-made configuration's name, or a TOML file, describes.
+    """Build an algorithm from a ready-made configuration or a TOML file.
 
-    `algorithm` names the class and the other keys are its settings, with "all" for no limit.
+    Parameters
+    ----------
+    source : str or path-like
+        A ready-made name, such as "trust-weighted", or the path of a TOML file. In the file,
+        `algorithm` names the class and the other keys are its settings, with "all" for no limit.
 
-    >>> from_spec("trust-weighted")
+    Returns
+    -------
+    Algorithm
+        The configured algorithm.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> bt.recommend.from_spec("trust-weighted")
     TrustWeighted(depth=2, neighbours=40, sigma=0.0)
     """
     settings = read_spec(source, "recommenders")

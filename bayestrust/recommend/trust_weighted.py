@@ -6,13 +6,13 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from bayestrust.core.checks import check_count
-from bayestrust.core.errors import LimitError
+from bayestrust.core.checks import check_count, check_limit, check_range
 from bayestrust.data.dataset import Dataset
-from bayestrust.recommend.aggregate import Rule, poll
-from bayestrust.recommend.base import Algorithm, as_limit, check_neighbours, check_range
+from bayestrust.recommend.aggregate import NeighbourAggregation, NeighbourRule, aggregate_neighbours
+from bayestrust.recommend.base import Algorithm
 from bayestrust.recommend.inputs import Inputs
-from bayestrust.recommend.neighbourhood import reaches
+from bayestrust.recommend.limits import check_neighbours, neighbour_limit
+from bayestrust.recommend.neighbourhood import voter_subgraphs
 from bayestrust.recommend.votes import Votes
 
 MAX_DEPTH = 10
@@ -20,17 +20,40 @@ MAX_DEPTH = 10
 
 @dataclass(frozen=True)
 class TrustWeighted(Algorithm):
-    """The weighted mean of trusted ratings and of mirrored distrusted ones (eqs. 6 to 8).
+    """Trust-weighted recommendation with mirrored distrust (eqs. 6 to 8 of Gao et al.).
 
-    A trusted neighbour who has not rated the item asks her own, up to `depth` links from the user.
-    Each person hears her `neighbours` most trusted answers, and ignores links with |w| < `sigma`.
+    Let m be the mean of the trusted neighbours' ratings, weighted by their links. A distrusted
+    neighbour's rating r counts as 2m - r, clipped to the scale. The prediction is the mean of
+    both kinds, weighted by |w|. A trusted neighbour who has not rated the item answers in the
+    same way from their own neighbours.
+
+    Parameters
+    ----------
+    depth : int, default 2
+        The largest number of links from the user to a rater, at most 10.
+    neighbours : int or None, default 40
+        How many of each person's most trusted neighbours with an answer count; None means all.
+        Ties for the last place are kept.
+    sigma : float, default 0
+        Links with |w| below this are ignored. From 0 to 1.
+
+    References
+    ----------
+    P. Gao, J. S. Baras and J. Golbeck (2015). Trust-aware Social Recommender System Design.
+    ICISSP 2015 Doctoral Consortium.
+
+    Examples
+    --------
+    The trusted mean is 4, so the distrusted 5 counts as 3. User b trusts nobody.
 
     >>> import pandas as pd
+    >>> import bayestrust as bt
     >>> ratings = pd.DataFrame({"user": ["b", "c", "d"], "item": "film", "rating": [5, 2, 5]})
     >>> links = pd.DataFrame({"source": "a", "target": list("bcd"), "weight": [0.8, 0.4, -0.6]})
+    >>> data = bt.Dataset(ratings, links, scale=(1, 5))
     >>> pairs = pd.DataFrame({"user": ["a", "b"], "item": "film"})
-    >>> TrustWeighted().predict(Dataset(ratings, links, scale=(1, 5)), pairs).round(3)
-    array([3.667,   nan])
+    >>> bt.recommend.TrustWeighted().predict(data, pairs).round(3)
+    array([3.667, nan])
     """
 
     depth: int = 2
@@ -40,28 +63,29 @@ class TrustWeighted(Algorithm):
 
     def __post_init__(self) -> None:
         check_count(self.depth, "depth")
-        if self.depth > MAX_DEPTH:
-            raise LimitError(
-                f"depth is {self.depth} and the limit is {MAX_DEPTH}; 2 or 3 reaches most people"
-            )
-        check_neighbours(self.neighbours, "neighbours")
-        check_range(self.sigma, "sigma")
+        check_limit(self.depth, MAX_DEPTH, "depth", "2 or 3 reaches most people")
+        check_neighbours(self.neighbours)
+        check_range(self.sigma, "sigma", 0, 1)
 
-    def votes(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
+    def _votes(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
         data, parts, depth = inputs.data, [], int(self.depth)
-        for first, reach in reaches(data, user, item, depth):
-            pair, at = first + reach.voter_pair, reach.voter_rating
-            askers = np.count_nonzero(np.diff(reach.first_edge))
-            onward = np.ones((askers, inputs.draws), np.float32)
-            ratings = data.by_item.value[at]
-            ballots = poll(reach, inputs.weights, ratings, onward, self._rule(data), depth)
-            parts.append(Votes.single(pair, reach.voter_person, item[pair], *ballots))
-        return Votes.chain(parts)
+        for first_pair, subgraph in voter_subgraphs(data, user, item, depth):
+            task = NeighbourAggregation(
+                subgraph,
+                inputs.weights,
+                own_answer=data.by_item.value[subgraph.voter_rating],
+                continuation=np.ones((len(subgraph.inner_nodes()), inputs.draws), np.float32),
+                rule=self._rule(data),
+            )
+            pair = first_pair + subgraph.voter_pair
+            parts.append(aggregate_neighbours(task, pair, item[pair], depth))
+        return Votes.concatenate(parts)
 
-    def _rule(self, data: Dataset) -> Rule:
-        # Weights are float32: a link of exactly sigma must count.
-        weakest = max(float(np.float32(self.sigma)), 1e-30)
-        return Rule(weakest, as_limit(self.neighbours), data.scale.low, data.scale.high)
+    def _rule(self, data: Dataset) -> NeighbourRule:
+        # Weights are float32: a link of exactly sigma must count, and one of 0 must not.
+        min_weight = max(float(np.float32(self.sigma)), 1e-30)
+        limit = neighbour_limit(self.neighbours)
+        return NeighbourRule(min_weight, limit, data.scale.low, data.scale.high)
 
-    def _order(self, user: np.ndarray, item: np.ndarray) -> np.ndarray:
+    def _pair_order(self, user: np.ndarray, item: np.ndarray) -> np.ndarray:
         return np.argsort(item, kind="stable")

@@ -9,7 +9,7 @@ import pytest
 
 import bayestrust as bt
 from bayestrust import recommend as rec
-from bayestrust.posterior.random_walk import RandomWalk
+from bayestrust.posterior import RandomWalk
 from bayestrust.recommend import base, neighbourhood
 
 ALGORITHMS = [
@@ -207,8 +207,8 @@ def test_a_pair_gets_the_same_estimate_in_any_batch(algorithm, monkeypatch):
     inputs = drawn_inputs(5)
     user, item = all_pairs(inputs.data)
     whole = np.array(algorithm.estimate(inputs, user, item))
-    monkeypatch.setattr(neighbourhood, "_EDGES_AT_ONCE", 20)
-    monkeypatch.setattr(base, "_CELLS", 400)
+    monkeypatch.setattr(neighbourhood, "EDGES_PER_BLOCK", 20)
+    monkeypatch.setattr(base, "CELLS_PER_BLOCK", 400)
     some = np.random.default_rng(0).integers(len(user), size=90)
     np.testing.assert_allclose(
         algorithm.estimate(inputs, user[some], item[some]), whole[:, some], atol=1e-6

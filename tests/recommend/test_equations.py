@@ -61,7 +61,7 @@ BASELINES = {"a": -0.5, "b": 0.5, "c": 0.25, "e": 1}  # so r - b is 1.5, -1.25 a
         (rec.Combinatorial(), {"ae": 0.6, "af": -0.3}, (1.5 * 2.5 + 0.875 + 3.3) / 2.4),
         # c is distrusted: out of the similar users, and mirrored about 4 to 5 (clipped).
         (rec.Combinatorial(), {"ae": 0.6, "ac": -0.4}, 0.5 * 4 + 0.5 * (2.4 + 2)),
-        # m = (0.6 * 4 + 0.2 * 5) / 0.8 = 4.25, so f is mirrored to 3.5. b counts by her link.
+        # m = (0.6 * 4 + 0.2 * 5) / 0.8 = 4.25, so f is mirrored to 3.5. b counts by the link.
         (
             rec.Composite(),
             {"ae": 0.6, "ab": 0.2, "af": -0.3},
@@ -104,7 +104,7 @@ def test_eqs_9_to_11():
         (rated_k(b=2, c=4), {"ab": 1, "bc": 1}, 2, 2),  # a rater asks nobody
         (rated_k(b=2), {"ab": -1}, 2, math.nan),  # no trusted mean to mirror about
         (rated_k(b=2, d=5), {"ab": 1, "ac": -1, "cd": 1}, 3, 2),  # an enemy's friend is unheard
-        (rated_k(a=5), {"ab": 1, "ba": 1}, 4, math.nan),  # her own rating never returns
+        (rated_k(a=5), {"ab": 1, "ba": 1}, 4, math.nan),  # the user's rating never returns
         (rated_k(b=2), {"ba": 1}, 2, math.nan),  # links have a direction
     ],
 )

@@ -1,6 +1,6 @@
-"""The evidence that each cause of a pick holds about each item, for one user.
+"""Candidate generation: the items that each source proposes to one user, with their scores.
 
-Work per user is bounded: a long row is thinned evenly, and only the weightiest people are heard.
+The work per user is bounded: long rows are thinned, and only the heaviest neighbours count.
 """
 
 from __future__ import annotations
@@ -9,237 +9,224 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayestrust.core.compiled import inline_kernel, kernel
+from bayestrust.core.compiled import kernel
 from bayestrust.data.dataset import Dataset
-from bayestrust.data.search import top_k_threshold
-from bayestrust.posterior.ranking.features import Web
+from bayestrust.posterior.ranking.accumulator import (
+    SparseAccumulator,
+    add,
+    add_rows,
+    keep_largest,
+    thinning_stride,
+)
+from bayestrust.posterior.ranking.features import LOG_POPULARITY, ImplicitFeedback
 
-CAUSES = 8
-# TRUSTING trust the user. TRUSTED_NEXT are trusted by those she trusts, ALONGSIDE by TRUSTING.
-POPULARITY, LIKE_ITEMS, LIKE_PEOPLE, TRUSTED, TRUSTING, TRUSTED_NEXT, ALONGSIDE = range(7)
-AGREEMENT = 7
-USER_TRAITS = 3 + CAUSES
+# The candidate sources. Stored weights follow this order.
+N_SOURCES = 8
+(
+    POPULARITY,  # every item, by its share of all interactions
+    SIMILAR_ITEMS,  # the items that the user's own items predict
+    SIMILAR_USERS,  # the items of users with the same items
+    TRUSTEES,  # the items of those whom the user trusts
+    TRUSTERS,  # the items of those who trust the user
+    TRUSTEES_OF_TRUSTEES,
+    TRUSTEES_OF_TRUSTERS,
+    AGREEMENT,  # the items that two or more of the personal sources above propose
+) = range(N_SOURCES)
+FIRST_PERSONAL = SIMILAR_ITEMS  # all sources from here on depend on the user
 
-_FAINT = 0.1  # a cause with less evidence than this has not made up its mind
-_ROW = 300  # entries read from any one row
-_HEARD = 100  # similar people, or directly linked ones
-_HEARD_AT_TWO_LINKS = 1000
-
-
-class Tally(NamedTuple):
-    """Sums over people or items, all 0 between uses. -inf shuts one out."""
-
-    total: np.ndarray
-    touched: np.ndarray
-    scores: np.ndarray
-
-    @classmethod
-    def blank(cls, size: int) -> Tally:
-        return cls(np.zeros(size, np.float32), np.empty(size + 1, np.int32), np.empty(size))
+# The columns of the user features. Stored weights follow this order too.
+LOG_ACTIVITY, LOG_OUT_DEGREE, LOG_IN_DEGREE = 0, 1, 2
+LOG_TOTAL_SCORE = 3  # the first of one column for each personal source
+LOG_UNSEEN_POPULARITY = LOG_TOTAL_SCORE + N_SOURCES - FIRST_PERSONAL  # summed over unseen items
+N_USER_FEATURES = LOG_UNSEEN_POPULARITY + 1
 
 
-class Evidence(NamedTuple):
-    """Cause c spans `start[c]:start[c + 1]`. Popularity, which touches all items, is left empty.
+class SourceCandidates(NamedTuple):
+    """One user's candidates and features, in buffers that are reused from user to user.
 
-    The user's traits are logarithms: of her picks, the trust that she gives and gets, each
-    cause's total evidence, and last her unseen items' share of all picks.
+    Source s spans `start[s]:start[s + 1]` of `item` and `share`. Popularity proposes every item,
+    so its span is left empty.
     """
 
     start: np.ndarray
     item: np.ndarray
-    share: np.ndarray  # of the cause's evidence on her unseen items
-    traits: np.ndarray
-    people: Tally
-    items: Tally
-    roots: np.ndarray  # per item, 0 between uses
+    share: np.ndarray  # the item's part of the source's smoothed total score
+    user_features: np.ndarray
+    neighbour_sums: SparseAccumulator
+    item_sums: SparseAccumulator  # -inf for a seen item, until `clear_exclusions`
+    root_sums: np.ndarray  # per item, working space for `_score_agreement`; 0 between uses
 
     @classmethod
-    def blank(cls, data: Dataset) -> Evidence:
-        room = CAUSES * len(data.items)
+    def empty(cls, data: Dataset) -> SourceCandidates:
+        capacity = N_SOURCES * len(data.items)
         return cls(
-            np.zeros(CAUSES + 1, np.int64),
-            np.empty(room, np.int32),
-            np.empty(room, np.float32),
-            np.zeros(USER_TRAITS),
-            Tally.blank(len(data.users)),
-            Tally.blank(len(data.items)),
-            np.zeros(len(data.items), np.float32),
+            start=np.zeros(N_SOURCES + 1, np.int64),
+            item=np.empty(capacity, np.int32),
+            share=np.empty(capacity, np.float32),
+            user_features=np.zeros(N_USER_FEATURES),
+            neighbour_sums=SparseAccumulator.empty(len(data.users)),
+            item_sums=SparseAccumulator.empty(len(data.items)),
+            root_sums=np.zeros(len(data.items), np.float32),
         )
 
 
 @kernel
-def gather(web: Web, user: int, found: Evidence) -> None:
-    """Fill `found` for one user, who is -1 if unknown. Afterwards call `shut_out` with 0."""
-    items = found.items
-    found.start[:], found.traits[:] = 0, 0.0
+def generate_candidates(feedback: ImplicitFeedback, user: int, out: SourceCandidates) -> None:
+    """Fill `out` for one user, who is -1 if unknown. Call `clear_exclusions` before the next."""
+    sums, features, smoothing = out.item_sums, out.user_features, feedback.settings.score_smoothing
+    out.start[:], features[:] = 0, 0.0
     if user < 0:
         return
-    shut_out(web, user, found, -np.inf)
-    seen = web.by_user.column[web.by_user.start[user] : web.by_user.start[user + 1]]
-    for cause in range(1, CAUSES):
-        if cause == LIKE_ITEMS:
-            count = _like_items(web, seen, items)
-        elif cause == AGREEMENT:
-            count = _agreement(found)
+    _set_exclusions(feedback, user, out, -np.inf)
+    seen = feedback.by_user.column[feedback.by_user.start[user] : feedback.by_user.start[user + 1]]
+    for source in range(FIRST_PERSONAL, N_SOURCES):
+        if source == SIMILAR_ITEMS:
+            count = _score_similar_items(feedback, seen, sums)
+        elif source == AGREEMENT:
+            count = _score_agreement(out)
         else:
-            count = _their_items(web, user, cause, found.people, items)
-        total, first = 0.0, found.start[cause]
-        for k in items.touched[:count]:
-            total += items.total[k]
-        for n, k in enumerate(items.touched[:count]):
-            found.item[first + n], found.share[first + n] = k, items.total[k] / (total + _FAINT)
-            items.total[k] = 0
-        found.start[cause + 1], found.traits[2 + cause] = first + count, np.log1p(total / _FAINT)
-    unseen = 1.0
-    for k in seen:
-        unseen -= np.exp(web.traits[k, 0])
-    found.traits[0] = np.log1p(len(seen))
-    found.traits[1], found.traits[2] = np.log(web.gives[user]), np.log(web.gets[user])
-    found.traits[-1] = np.log(max(unseen, 1e-9))
+            count = _score_neighbours_items(feedback, user, source, out.neighbour_sums, sums)
+        total, first = 0.0, out.start[source]
+        for item in sums.touched[:count]:
+            total += sums.total[item]
+        for n, item in enumerate(sums.touched[:count]):
+            out.item[first + n], out.share[first + n] = item, sums.total[item] / (total + smoothing)
+            sums.total[item] = 0
+        out.start[source + 1] = first + count
+        features[LOG_TOTAL_SCORE + source - FIRST_PERSONAL] = np.log1p(total / smoothing)
+    unseen_popularity = 1.0
+    for item in seen:
+        unseen_popularity -= np.exp(feedback.item_features[item, LOG_POPULARITY])
+    features[LOG_ACTIVITY] = np.log1p(len(seen))
+    features[LOG_OUT_DEGREE] = np.log(feedback.out_degree[user])
+    features[LOG_IN_DEGREE] = np.log(feedback.in_degree[user])
+    features[LOG_UNSEEN_POPULARITY] = np.log(max(unseen_popularity, 1e-9))
 
 
 @kernel
-def shut_out(web: Web, user: int, found: Evidence, mark: float) -> None:
-    """Mark the user, whomever she distrusts, and the items that she has seen."""
-    if user < 0:
-        return
-    found.people.total[user] = mark
-    for at in range(web.outgoing.start[user], web.outgoing.start[user + 1]):
-        if web.outgoing.value[at] < 0:
-            found.people.total[web.outgoing.column[at]] = mark
-    for at in range(web.by_user.start[user], web.by_user.start[user + 1]):
-        found.items.total[web.by_user.column[at]] = mark
+def clear_exclusions(feedback: ImplicitFeedback, user: int, out: SourceCandidates) -> None:
+    """Make `out` ready for another user."""
+    if user >= 0:
+        _set_exclusions(feedback, user, out, 0.0)
 
 
-@inline_kernel
-def add(total: np.ndarray, touched: np.ndarray, count: int, key: int, weight: float) -> int:
-    """Add to one sum of a tally, and return the new count of touched sums."""
-    at = np.uint32(key)  # unsigned, which spares the test for a negative index
-    touched[np.uint32(count)] = key
-    count += total[at] == 0
-    total[at] += max(np.float32(weight), np.float32(1e-20))
+@kernel
+def _set_exclusions(
+    feedback: ImplicitFeedback, user: int, out: SourceCandidates, value: float
+) -> None:
+    """Set the sums of the user, of those whom the user distrusts, and of the seen items."""
+    outgoing, by_user = feedback.outgoing, feedback.by_user
+    out.neighbour_sums.total[user] = value
+    for at in range(outgoing.start[user], outgoing.start[user + 1]):
+        if outgoing.value[at] < 0:
+            out.neighbour_sums.total[outgoing.column[at]] = value
+    for at in range(by_user.start[user], by_user.start[user + 1]):
+        out.item_sums.total[by_user.column[at]] = value
+
+
+@kernel
+def _score_similar_items(
+    feedback: ImplicitFeedback, seen: np.ndarray, sums: SparseAccumulator
+) -> int:
+    """EASE's prediction x B, for the user's row x of interactions. Returns the count of items."""
+    score, count = np.zeros(len(feedback.head), np.float32), 0
+    for item in seen:
+        if feedback.popularity_rank[item] < len(score):
+            coefficients = feedback.item_to_item[feedback.popularity_rank[item]]
+            for rank in range(len(score)):
+                score[rank] += coefficients[rank]
+    for rank in range(len(score)):
+        if score[rank] > feedback.settings.min_regression_score:
+            count = add(sums.total, sums.touched, count, feedback.head[rank], score[rank])
     return count
 
 
 @kernel
-def keep_best(tally: Tally, count: int, limit: int) -> int:
-    """Wipe all but the `limit` largest sums, and return how many are left."""
-    if count <= limit:
-        return count
-    total, touched, scores = tally
-    for n in range(count):
-        scores[n] = total[touched[n]]
-    least, ties, kept = top_k_threshold(scores[:count], limit), limit, 0
-    for n in range(count):
-        ties -= scores[n] > least
-    for n in range(count):
-        if scores[n] > least or (scores[n] == least and ties > 0):
-            ties -= scores[n] == least
-            touched[kept] = touched[n]
-            kept += 1
-        else:
-            total[touched[n]] = 0
-    return kept
-
-
-@kernel
-def _like_items(web: Web, seen: np.ndarray, items: Tally) -> int:
-    pull, count = np.zeros(len(web.head), np.float32), 0
-    for k in seen:
-        if web.rank[k] < len(pull):
-            row = web.leads_to[web.rank[k]]
-            for n in range(len(pull)):
-                pull[n] += row[n]
-    for n in range(len(pull)):
-        if pull[n] > 1e-6:
-            count = add(items.total, items.touched, count, web.head[n], pull[n])
+def _score_agreement(out: SourceCandidates) -> int:
+    """The sum of sqrt(share_s * share_t) over all pairs of earlier sources s and t."""
+    total, touched, root_sums, count = out.item_sums.total, out.item_sums.touched, out.root_sums, 0
+    proposed = out.item[: out.start[AGREEMENT]]
+    for at, item in enumerate(proposed):
+        root = np.sqrt(out.share[at])
+        if root_sums[item] > 0:
+            count = add(total, touched, count, item, root_sums[item] * root)
+        root_sums[item] += root
+    for item in proposed:
+        root_sums[item] = 0
     return count
 
 
 @kernel
-def _agreement(found: Evidence) -> int:
-    """The geometric mean of two causes' shares, summed over each pair of the causes before."""
-    total, touched, roots, count = found.items.total, found.items.touched, found.roots, 0
-    named = found.item[: found.start[AGREEMENT]]
-    for at, k in enumerate(named):
-        root = np.sqrt(found.share[at])
-        if roots[k] > 0:
-            count = add(total, touched, count, k, roots[k] * root)
-        roots[k] += root
-    for k in named:
-        roots[k] = 0
-    return count
-
-
-@kernel
-def _their_items(web: Web, user: int, cause: int, people: Tally, items: Tally) -> int:
-    """Weigh the people behind one cause, and add up what they picked."""
-    if cause == LIKE_PEOPLE:
-        met = _like_people(web, user, people)
+def _score_neighbours_items(
+    feedback: ImplicitFeedback,
+    user: int,
+    source: int,
+    neighbour_sums: SparseAccumulator,
+    item_sums: SparseAccumulator,
+) -> int:
+    """An item's score is the sum of neighbour weight * user weight, over those who rated it."""
+    settings = feedback.settings
+    if source == SIMILAR_USERS:
+        count = _weigh_similar_users(feedback, user, neighbour_sums)
     else:
-        met = _linked_people(web, user, cause, people)
-    far = cause >= TRUSTED_NEXT
-    rows, count = web.known_by_user if far else web.by_user, 0
-    for j in people.touched[: keep_best(people, met, _HEARD_AT_TWO_LINKS if far else _HEARD)]:
-        weight = people.total[j] * web.voice[j]
-        count = _spread(rows.start, rows.column, j, weight, items.total, items.touched, count)
-        people.total[j] = 0
+        count = _weigh_linked_users(feedback, user, source, neighbour_sums)
+    if source in (TRUSTEES_OF_TRUSTEES, TRUSTEES_OF_TRUSTERS):
+        rows, limit = feedback.popular_by_user, settings.max_two_hop_neighbours
+    else:
+        rows, limit = feedback.by_user, settings.max_neighbours
+    neighbours = neighbour_sums.touched[: keep_largest(neighbour_sums, count, limit)]
+    weights = np.empty(len(neighbours))
+    for n, neighbour in enumerate(neighbours):
+        weights[n] = neighbour_sums.total[neighbour] * feedback.user_weight[neighbour]
+        neighbour_sums.total[neighbour] = 0
+    return add_rows(rows, neighbours, weights, settings.max_row_length, item_sums)
+
+
+@kernel
+def _weigh_similar_users(feedback: ImplicitFeedback, user: int, sums: SparseAccumulator) -> int:
+    """A neighbour's weight is the squared, smoothed cosine of the two users' interactions."""
+    settings, user_weight, total = feedback.settings, feedback.user_weight, sums.total
+    first, last = feedback.by_user.start[user], feedback.by_user.start[user + 1]
+    stride = thinning_stride(last - first, settings.max_neighbours)
+    items = feedback.by_user.column[first:last:stride].copy()
+    weights = np.full(len(items), float(stride))
+    count = add_rows(feedback.by_item, items, weights, settings.max_row_length, sums)
+    for other in sums.touched[:count]:
+        total[other] = (total[other] * user_weight[other] * user_weight[user]) ** 2
     return count
 
 
 @kernel
-def _like_people(web: Web, user: int, people: Tally) -> int:
-    """The squared cosine between two people's picks."""
-    first, last, raters = web.by_user.start[user], web.by_user.start[user + 1], web.by_item
-    total, touched, count = people.total, people.touched, 0
-    stride = _stride(last - first, _HEARD)
-    for k in web.by_user.column[first:last:stride]:
-        count = _spread(raters.start, raters.column, k, float(stride), total, touched, count)
-    for j in touched[:count]:
-        total[j] = (total[j] * web.voice[j] * web.voice[user]) ** 2
-    return count
+def _weigh_linked_users(
+    feedback: ImplicitFeedback, user: int, source: int, sums: SparseAccumulator
+) -> int:
+    """A neighbour's weight is the trust along each path of positive links, discounted by degree.
 
-
-@kernel
-def _linked_people(web: Web, user: int, cause: int, people: Tally) -> int:
-    """A link says less, the more links its far end has. Only positive links are followed."""
-    forward, direct = cause in (TRUSTED, TRUSTED_NEXT), cause < TRUSTED_NEXT
-    rows, degree = (web.outgoing, web.gets) if forward else (web.incoming, web.gives)
-    first, last, onward = rows.start[user], rows.start[user + 1], web.outgoing
-    total, touched, count = people.total, people.touched, 0
-    stride = _stride(last - first, 20 * _ROW if direct else _HEARD)
+    A direct link is divided by the square root of its far end's degree, and a path of two links
+    by a power of its middle user's out-degree.
+    """
+    settings, outgoing = feedback.settings, feedback.outgoing
+    if source in (TRUSTEES, TRUSTEES_OF_TRUSTEES):
+        links, far_degree = outgoing, feedback.in_degree
+    else:
+        links, far_degree = feedback.incoming, feedback.out_degree
+    direct = source in (TRUSTEES, TRUSTERS)
+    first, last = links.start[user], links.start[user + 1]
+    max_links = settings.max_direct_links if direct else settings.max_neighbours
+    stride = thinning_stride(last - first, max_links)
+    total, touched, count = sums.total, sums.touched, 0
     for at in range(first, last, stride):
-        j, trust = rows.column[at], rows.value[at] * stride
-        if trust <= 0 or total[j] < 0:
+        neighbour, trust = links.column[at], links.value[at] * stride
+        if trust <= 0 or total[neighbour] < 0:
             continue
         if direct:
-            count = add(total, touched, count, j, trust / np.sqrt(degree[j]))
+            count = add(total, touched, count, neighbour, trust / np.sqrt(far_degree[neighbour]))
             continue
-        step = _stride(onward.start[j + 1] - onward.start[j], _ROW)
-        trust *= step * web.gives[j] ** -0.6
-        for link in range(onward.start[j], onward.start[j + 1], step):
-            if onward.value[link] > 0:
-                count = add(total, touched, count, onward.column[link], trust * onward.value[link])
-    return count
-
-
-@inline_kernel
-def _stride(length: int, most: int) -> int:
-    return 1 if length <= most else (length + most - 1) // most
-
-
-@kernel
-def _spread(
-    start: np.ndarray,
-    column: np.ndarray,
-    row: int,
-    weight: float,
-    total: np.ndarray,
-    touched: np.ndarray,
-    count: int,
-) -> int:
-    """Add `weight` to each column of a row."""
-    stride = _stride(start[row + 1] - start[row], _ROW)
-    for key in column[start[row] + row % stride : start[row + 1] : stride]:
-        count = add(total, touched, count, key, weight * stride)
+        next_first, next_last = outgoing.start[neighbour], outgoing.start[neighbour + 1]
+        next_stride = thinning_stride(next_last - next_first, settings.max_row_length)
+        trust *= next_stride * feedback.out_degree[neighbour] ** -settings.two_hop_exponent
+        for link in range(next_first, next_last, next_stride):
+            if outgoing.value[link] > 0:
+                path_trust = trust * outgoing.value[link]
+                count = add(total, touched, count, outgoing.column[link], path_trust)
     return count

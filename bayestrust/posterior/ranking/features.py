@@ -1,5 +1,6 @@
-"""The data as the pick model reads it, prepared once per data set."""
+"""What the ranker derives once from a data set: degrees, item features and an item-item model."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -8,90 +9,132 @@ from threadpoolctl import threadpool_limits
 
 from bayestrust.data.dataset import Dataset, per_dataset
 from bayestrust.data.sparse import Rows
+from bayestrust.posterior.ranking.settings import RankerSettings
 
-_HEAD = 1500  # items in the regression
-_WELL_KNOWN = 15_000  # items for which people two links away are heard
-_RIDGE = 300
-_REGRESSION_USERS = 50_000
+# The columns of the item features. Stored weights follow this order.
+N_ITEM_FEATURES = 6
+(
+    LOG_POPULARITY,  # the log of the item's share of all interactions
+    POPULARITY_CURVATURE,  # the squared distance of that from the most popular item's
+    RATERS_LOG_WEIGHT,  # this and the rest are centred, shrunken means over the item's raters
+    RATERS_LOG_OUT_DEGREE,
+    RATERS_LOG_IN_DEGREE,
+    MEAN_RATING,
+) = range(N_ITEM_FEATURES)
+
+_preparing = threading.Lock()
 
 
-class Web(NamedTuple):
-    """The head and the well-known items are the most picked: indirect evidence pays only there."""
+class ImplicitFeedback(NamedTuple):
+    """A data set as the ranker's kernels read it."""
 
+    settings: RankerSettings
     by_user: Rows
     by_item: Rows
-    known_by_user: Rows  # `by_user` with the well-known items alone
+    popular_by_user: Rows  # `by_user`, cut down to the `two_hop_items` most popular items
     outgoing: Rows
     incoming: Rows
-    gives: np.ndarray  # per user, 1 + the trust that she gives
-    gets: np.ndarray  # per user, 1 + the trust that she receives
-    voice: np.ndarray  # per user, the weight of each of her picks: less, the more she picks
-    traits: np.ndarray  # per item; the first is its log share of all picks
-    head: np.ndarray  # item codes
-    rank: np.ndarray  # per item, by popularity and from 0
-    leads_to: np.ndarray  # (head, head): how much picking one item predicts picking another
+    out_degree: np.ndarray  # per user, 1 + the sum of the positive weights of outgoing links
+    in_degree: np.ndarray  # the same for incoming links
+    user_weight: np.ndarray  # the weight of each of a user's interactions: less for active users
+    item_features: np.ndarray  # (items, N_ITEM_FEATURES)
+    head: np.ndarray  # the codes of the `head_size` most popular items, in order
+    popularity_rank: np.ndarray  # per item, from 0
+    item_to_item: np.ndarray  # (head, head): the coefficient of the row's item for the column's
+
+
+def implicit_feedback(data: Dataset, settings: RankerSettings) -> ImplicitFeedback:
+    """The prepared form of `data`, which is kept for as long as `data` lives."""
+    prepared = _prepared(data)
+    with _preparing:
+        if settings not in prepared:
+            prepared[settings] = _prepare(data, settings)
+        return prepared[settings]
 
 
 @per_dataset
-def web_of(data: Dataset) -> Web:
-    links, rows, users = data.links, data.by_user, len(data.users)
-    trust = links.weight.clip(0)
-    gives, gets = (1.0 + np.bincount(end, trust, users) for end in (links.source, links.target))
-    picks, popularity = np.diff(rows.start), np.diff(data.by_item.start)
-    order = np.argsort(-popularity, kind="stable").astype(np.int32)
-    head, rank = order[:_HEAD], np.argsort(order).astype(np.int32)
-    well_known = _most_picked(rows, rank, _WELL_KNOWN)
-    voice = (picks + 3.0) ** -0.5
-    return Web(
-        rows,
-        data.by_item,
-        well_known,
-        links.outgoing,
-        links.incoming,
-        gives,
-        gets,
-        voice,
-        _item_traits(data, popularity, np.log([voice, gives, gets])),
-        head,
-        rank,
-        _item_regression(_most_picked(well_known, rank, _HEAD), rank, len(head)),
+def _prepared(data: Dataset) -> dict[RankerSettings, ImplicitFeedback]:
+    return {}
+
+
+def _prepare(data: Dataset, settings: RankerSettings) -> ImplicitFeedback:
+    links, trust = data.links, data.links.weight.clip(0)
+    out_degree = 1.0 + np.bincount(links.source, trust, len(data.users))
+    in_degree = 1.0 + np.bincount(links.target, trust, len(data.users))
+    activity = np.diff(data.by_user.start)
+    user_weight = (activity + settings.activity_offset) ** -settings.activity_exponent
+    by_popularity = np.argsort(-np.diff(data.by_item.start), kind="stable").astype(np.int32)
+    rank = np.argsort(by_popularity).astype(np.int32)
+    popular_by_user = _most_popular(data.by_user, rank, settings.two_hop_items)
+    head_by_user = _most_popular(popular_by_user, rank, settings.head_size)
+    return ImplicitFeedback(
+        settings=settings,
+        by_user=data.by_user,
+        by_item=data.by_item,
+        popular_by_user=popular_by_user,
+        outgoing=links.outgoing,
+        incoming=links.incoming,
+        out_degree=out_degree,
+        in_degree=in_degree,
+        user_weight=user_weight,
+        item_features=_item_features(data, settings, user_weight, out_degree, in_degree),
+        head=by_popularity[: settings.head_size],
+        popularity_rank=rank,
+        item_to_item=_ease_coefficients(head_by_user, rank, settings),
     )
 
 
-def _most_picked(rows: Rows, rank: np.ndarray, count: int) -> Rows:
-    kept = np.flatnonzero(rank[rows.column] < count)
-    return Rows(np.searchsorted(kept, rows.start), *(column[kept] for column in rows[1:]))
+def _most_popular(by_user: Rows, rank: np.ndarray, count: int) -> Rows:
+    """The same rows with only the `count` most popular items."""
+    kept = np.flatnonzero(rank[by_user.column] < count)
+    start = np.searchsorted(kept, by_user.start)
+    return Rows(start, by_user.column[kept], by_user.entry[kept], by_user.value[kept])
 
 
-def _item_traits(data: Dataset, popularity: np.ndarray, of_users: np.ndarray) -> np.ndarray:
-    """Popularity and its curvature, the kind of people who pick the item, and how they rate it."""
+def _item_features(
+    data: Dataset,
+    settings: RankerSettings,
+    user_weight: np.ndarray,
+    out_degree: np.ndarray,
+    in_degree: np.ndarray,
+) -> np.ndarray:
+    """How popular each item is, what kind of user rates it, and how well it is rated."""
+    raters = np.diff(data.by_item.start)
 
-    def shrunken_mean(values: np.ndarray) -> np.ndarray:
-        usual = values.mean() if len(values) else 0.0
-        return np.bincount(data.item, values - usual, len(popularity)) / (popularity + 1)
+    def shrunken_mean(per_rating: np.ndarray) -> np.ndarray:
+        overall = per_rating.mean() if len(per_rating) else 0.0
+        total = np.bincount(data.item, per_rating - overall, len(raters))
+        return total / (raters + settings.item_mean_shrinkage)
 
-    log_share = np.log((popularity + 0.5) / (popularity + 0.5).sum())
-    return np.column_stack(
-        [
-            log_share,
-            (log_share - log_share.max()) ** 2 / 10,
-            *(shrunken_mean(trait[data.user]) for trait in of_users),
-            shrunken_mean(data.rating / (data.scale.high - data.scale.low)),
-        ]
-    )
+    smoothed = raters + settings.popularity_pseudocount
+    log_share = np.log(smoothed / smoothed.sum())
+    features = np.empty((len(raters), N_ITEM_FEATURES))
+    features[:, LOG_POPULARITY] = log_share
+    below_top = log_share - log_share.max()
+    features[:, POPULARITY_CURVATURE] = below_top**2 / settings.curvature_scale
+    features[:, RATERS_LOG_WEIGHT] = shrunken_mean(np.log(user_weight)[data.user])
+    features[:, RATERS_LOG_OUT_DEGREE] = shrunken_mean(np.log(out_degree)[data.user])
+    features[:, RATERS_LOG_IN_DEGREE] = shrunken_mean(np.log(in_degree)[data.user])
+    features[:, MEAN_RATING] = shrunken_mean(data.rating / (data.scale.high - data.scale.low))
+    return features
 
 
-def _item_regression(rows: Rows, rank: np.ndarray, size: int) -> np.ndarray:
-    """Ridge regression of each item's picks on all the others', in the closed form of EASE."""
-    ones, users = np.ones(len(rows.column)), len(rows.start) - 1
-    picked = sparse.csr_array((ones, rank[rows.column], rows.start), (users, size))
-    active = np.flatnonzero(np.diff(rows.start))
-    picked = picked[active[:: 1 + len(active) // _REGRESSION_USERS]]
-    count = np.diff(picked.indptr)
-    weight = (count + 3.0) ** -0.6
-    weight *= count.sum() / max(weight @ count, 1e-9)
-    gram = (picked.T @ (picked * weight[:, None])).toarray().astype(np.float32)
-    gram[np.diag_indices(size)] += min(_RIDGE, 1 + len(active) / 3)
+def _ease_coefficients(by_user: Rows, rank: np.ndarray, settings: RankerSettings) -> np.ndarray:
+    """EASE (Steck 2019): B = -P / diag(P) with P = (X' W X + ridge I)^-1, for user weights W.
+
+    The diagonal is left at -1. It only ever scores items that the user has seen.
+    """
+    users, size = len(by_user.start) - 1, min(settings.head_size, len(rank))
+    ones = np.ones(len(by_user.column))
+    interactions = sparse.csr_array((ones, rank[by_user.column], by_user.start), (users, size))
+    active = np.flatnonzero(np.diff(by_user.start))
+    interactions = interactions[active[:: 1 + len(active) // settings.max_regression_users]]
+    activity = np.diff(interactions.indptr)
+    weight = (activity + settings.activity_offset) ** -settings.regression_exponent
+    weight *= activity.sum() / max(weight @ activity, 1e-9)  # an interaction weighs 1 on average
+    gram = (interactions.T @ (interactions * weight[:, None])).toarray().astype(np.float32)
+    ridge = min(settings.max_ridge, 1 + len(active) / settings.users_per_ridge)
+    gram[np.diag_indices(size)] += ridge
     with threadpool_limits(1, "blas"):  # the same digits on any number of cores
         precision = linalg.inv(gram, overwrite_a=True, check_finite=False)
     return np.ascontiguousarray(-precision / np.diag(precision))

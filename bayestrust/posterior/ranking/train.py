@@ -1,4 +1,4 @@
-"""The strength of each cause of a pick, at the mode of its posterior."""
+"""The ranker's weights, at the mode of their posterior."""
 
 from __future__ import annotations
 
@@ -6,139 +6,150 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayestrust.posterior.ranking.candidates import CAUSES
+from bayestrust.posterior.ranking.candidates import N_SOURCES
+from bayestrust.posterior.ranking.examples import NEGATIVE, RankerExamples
 
 _PRIOR_PRECISION = 2.0
-_POWERS = 0.05, 5.0  # more evidence never means fewer picks
+_EXPONENT_RANGE = 0.05, 5.0  # positive, so that a higher score never lowers the hazard
+
+# The columns of the design matrix, and of the coefficients, which have a row per source.
+_INTERCEPT, _LOG_SHARE, _FEATURES = 0, 1, slice(2, None)
 
 
-class Strengths(NamedTuple):
-    """log hazard = offset + power * log share + traits @ slopes, with a column per cause.
+class RankerWeights(NamedTuple):
+    """Per source, log hazard = intercept + exponent * log share + features @ slopes.
 
-    Traits are the item's and then the user's, held within `low` and `high`, as met in training.
+    The features are the item's and then the user's, clipped to the range met in training.
     """
 
-    offset: np.ndarray
-    power: np.ndarray
-    slopes: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    misfit: float  # the sd of the log hazard that the model does not explain
+    intercept: np.ndarray  # (sources,)
+    exponent: np.ndarray  # (sources,)
+    slopes: np.ndarray  # (sources, features)
+    feature_low: np.ndarray
+    feature_high: np.ndarray
+    residual_sd: float  # of the part of an item's log hazard that the model does not explain
 
 
-class Examples(NamedTuple):
-    """Rows of one cause on one item. Picked rows share a `pick`; sampled rows have -1."""
+class _PoissonProcessLikelihood:
+    """Interactions arrive as a Poisson process whose rate is the sum of the sources' hazards.
 
-    cause: np.ndarray
-    pick: np.ndarray
-    item: np.ndarray
-    raters: np.ndarray  # of the item, among the ratings that were not hidden
-    weight: np.ndarray  # of a pick; or the picks at stake times the items that the row stands for
-    log_share: np.ndarray
-    traits: np.ndarray
+    The examples must be sorted by source. Each source's design matrix is centred.
+    """
 
-
-class _Likelihood:
-    """Picks arrive as a Poisson process whose rate is the sum of the causes' hazards."""
-
-    def __init__(self, rows: Examples) -> None:
-        edges = np.searchsorted(rows.cause, np.arange(CAUSES + 1))
-        self.spans = [slice(*edges[cause : cause + 2]) for cause in range(CAUSES)]
-        self.picked = rows.pick >= 0
-        _, first, self.pick = np.unique(
-            rows.pick[self.picked], return_index=True, return_inverse=True
+    def __init__(self, examples: RankerExamples) -> None:
+        edges = np.searchsorted(examples.source, np.arange(N_SOURCES + 1))
+        self.spans = [slice(edges[source], edges[source + 1]) for source in range(N_SOURCES)]
+        self.is_positive = examples.interaction != NEGATIVE
+        _, first_row, self.interaction = np.unique(
+            examples.interaction[self.is_positive], return_index=True, return_inverse=True
         )
-        self.pick_weight, self.pick_item = (
-            column[self.picked][first] for column in (rows.weight, rows.item)
-        )
-        self.at_stake = np.where(self.picked, 0, rows.weight)
-        columns = np.ones((len(rows.pick), 1)), rows.log_share[:, None], rows.traits
+        self.interaction_weight = examples.weight[self.is_positive][first_row]
+        self.interaction_item = examples.item[self.is_positive][first_row]
+        self.exposure = np.where(self.is_positive, 0, examples.weight)
+        ones = np.ones((len(examples.source), 1))
+        columns = ones, examples.log_share[:, None], examples.features
         design = np.concatenate(columns, axis=1, dtype=np.float32)
-        self.designs = [design[span] for span in self.spans]
+        self.designs = [design[span] for span in self.spans]  # views
         self.centres = np.array([x.sum(0, float) / max(len(x), 1) for x in self.designs])
-        self.centres[:, 0] = 0
-        design -= self.centres.astype(np.float32)[rows.cause]
+        self.centres[:, _INTERCEPT] = 0
+        design -= self.centres.astype(np.float32)[examples.source]
 
-    def hazards(self, theta: np.ndarray) -> np.ndarray:
-        logs = [x @ row for x, row in zip(self.designs, theta.astype(np.float32), strict=True)]
-        return np.exp(np.concatenate(logs).clip(-80, 20)).astype(float)
+    def hazards(self, coefficients: np.ndarray) -> np.ndarray:
+        """The hazard of each example."""
+        by_source = zip(self.designs, coefficients.astype(np.float32), strict=True)
+        log_hazard = np.concatenate([x @ row for x, row in by_source])
+        return np.exp(log_hazard.clip(-80, 20)).astype(float)
 
-    def loss(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        """Minus the log likelihood, and its gradient."""
-        hazard = self.hazards(theta)
-        total = np.bincount(self.pick, hazard[self.picked], len(self.pick_weight))
-        pull = self.at_stake * hazard
-        value = pull.sum() - self.pick_weight @ np.log(total)
-        pull[self.picked] = -hazard[self.picked] * (self.pick_weight / total)[self.pick]
-        pulls = (pull[span].astype(np.float32) for span in self.spans)
-        return value, np.array([row @ x for row, x in zip(pulls, self.designs, strict=True)])
+    def loss(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss sum(exposure * hazard) - sum(weight * log rate), and its gradient."""
+        hazard, weight = self.hazards(coefficients), self.interaction_weight
+        positive_hazard = hazard[self.is_positive]
+        rate = np.bincount(self.interaction, positive_hazard, len(weight))
+        expected = self.exposure * hazard
+        value = expected.sum() - weight @ np.log(rate)
+        slope = expected  # from here on, the derivative by each example's log hazard
+        slope[self.is_positive] = -positive_hazard * (weight / rate)[self.interaction]
+        by_source = zip(self.designs, self.spans, strict=True)
+        return value, np.array([slope[span].astype(np.float32) @ x for x, span in by_source])
 
-    def curvature(self, theta: np.ndarray) -> np.ndarray:
-        """A matrix per cause, as if every pick's cause were known."""
-        expected = self.at_stake * self.hazards(theta)
-        parts = zip(self.designs, self.spans, strict=True)
-        return np.array([(x.T * expected[span]) @ x for x, span in parts])
+    def information(self, coefficients: np.ndarray) -> np.ndarray:
+        """Each source's Fisher information, as if the source of every interaction were known."""
+        expected = self.exposure * self.hazards(coefficients)
+        by_source = zip(self.designs, self.spans, strict=True)
+        return np.array([(x.T * expected[span]) @ x for x, span in by_source])
 
 
-def best_strengths(parts: list[Examples]) -> Strengths:
-    rows = _by_cause(parts)
-    likelihood = _Likelihood(rows)
-    # Before any data, the causes share the picks equally, each in proportion to its evidence.
-    prior = np.zeros_like(likelihood.centres)
-    prior[:, 0], prior[:, 1] = likelihood.centres[:, 1] - np.log(CAUSES), 1
-    theta = _mode(likelihood, prior)
-    theta[:, 1] = theta[:, 1].clip(*_POWERS)
-    traits = rows.traits if len(rows.pick) else np.zeros((1, rows.traits.shape[1]))
-    return Strengths(
-        offset=theta[:, 0] - (theta * likelihood.centres).sum(1),
-        power=theta[:, 1].copy(),
-        slopes=theta[:, 2:].copy(),
-        low=traits.min(0).astype(float),
-        high=traits.max(0).astype(float),
-        misfit=_misfit(likelihood, theta, rows),
+def fit_weights(blocks: list[RankerExamples]) -> RankerWeights:
+    """The maximum a posteriori weights, under independent normal priors."""
+    examples = _sorted_by_source(blocks)
+    likelihood = _PoissonProcessLikelihood(examples)
+    # At the prior mean, every source's hazard is its share / N_SOURCES.
+    prior_mean = np.zeros_like(likelihood.centres)
+    prior_mean[:, _INTERCEPT] = likelihood.centres[:, _LOG_SHARE] - np.log(N_SOURCES)
+    prior_mean[:, _LOG_SHARE] = 1
+    coefficients = _posterior_mode(likelihood, prior_mean)
+    coefficients[:, _LOG_SHARE] = coefficients[:, _LOG_SHARE].clip(*_EXPONENT_RANGE)
+    features = examples.features
+    if not len(features):
+        features = np.zeros((1, features.shape[1]))
+    return RankerWeights(
+        intercept=coefficients[:, _INTERCEPT] - (coefficients * likelihood.centres).sum(1),
+        exponent=coefficients[:, _LOG_SHARE].copy(),
+        slopes=coefficients[:, _FEATURES].copy(),
+        feature_low=features.min(0).astype(float),
+        feature_high=features.max(0).astype(float),
+        residual_sd=_residual_sd(likelihood, coefficients, examples),
     )
 
 
-def _by_cause(parts: list[Examples]) -> Examples:
-    offsets = np.cumsum([0] + [part.pick.max(initial=-1) + 1 for part in parts])
-    parts = [
-        part._replace(pick=np.where(part.pick < 0, -1, part.pick + offset))
-        for part, offset in zip(parts, offsets[:-1], strict=True)
-    ]
-    rows = Examples(*map(np.concatenate, zip(*parts, strict=True)))
-    order = np.argsort(rows.cause.astype(np.int8), kind="stable")
-    return Examples(*(column.take(order, axis=0) for column in rows))
+def _sorted_by_source(blocks: list[RankerExamples]) -> RankerExamples:
+    """Join the blocks, with their interactions renumbered so that no two blocks share one."""
+    renumbered, offset = [], 0
+    for block in blocks:
+        number = np.where(block.interaction == NEGATIVE, NEGATIVE, block.interaction + offset)
+        renumbered.append(block._replace(interaction=number))
+        offset += block.interaction.max(initial=NEGATIVE) + 1
+    examples = RankerExamples(*map(np.concatenate, zip(*renumbered, strict=True)))
+    order = np.argsort(examples.source.astype(np.int8), kind="stable")
+    return RankerExamples(*(column.take(order, axis=0) for column in examples))
 
 
-def _mode(likelihood: _Likelihood, prior: np.ndarray) -> np.ndarray:
+def _posterior_mode(likelihood: _PoissonProcessLikelihood, prior_mean: np.ndarray) -> np.ndarray:
     from scipy.optimize import minimize
 
-    # Whitened by the curvature, the search takes tens of steps and not hundreds.
-    curvature = likelihood.curvature(prior) + _PRIOR_PRECISION * np.eye(prior.shape[1])
-    whiten = np.linalg.inv(np.linalg.cholesky(curvature))
+    # Whitened by the precision at the prior mean, the search takes tens of steps, not hundreds.
+    identity = np.eye(prior_mean.shape[1])
+    precision = likelihood.information(prior_mean) + _PRIOR_PRECISION * identity
+    whiten = np.linalg.inv(np.linalg.cholesky(precision))
 
-    def shift(step: np.ndarray) -> np.ndarray:
-        return np.einsum("cij,ci->cj", whiten, step.reshape(prior.shape))
+    def deviation_of(whitened: np.ndarray) -> np.ndarray:
+        return np.einsum("cij,ci->cj", whiten, whitened.reshape(prior_mean.shape))
 
-    def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
-        away = shift(step)
-        value, slope = likelihood.loss(prior + away)
-        slope = np.einsum("cij,cj->ci", whiten, slope + _PRIOR_PRECISION * away)
-        return value + _PRIOR_PRECISION / 2 * (away**2).sum(), slope.ravel()
+    def loss(whitened: np.ndarray) -> tuple[float, np.ndarray]:
+        deviation = deviation_of(whitened)
+        value, gradient = likelihood.loss(prior_mean + deviation)
+        gradient = np.einsum("cij,cj->ci", whiten, gradient + _PRIOR_PRECISION * deviation)
+        return value + _PRIOR_PRECISION / 2 * (deviation**2).sum(), gradient.ravel()
 
     options = {"maxiter": 60, "ftol": 1e-6}
-    best = minimize(loss, np.zeros(prior.size), jac=True, method="L-BFGS-B", options=options)
-    return prior + shift(best.x)
+    best = minimize(loss, np.zeros(prior_mean.size), jac=True, method="L-BFGS-B", options=options)
+    return prior_mean + deviation_of(best.x)
 
 
-def _misfit(likelihood: _Likelihood, theta: np.ndarray, rows: Examples) -> float:
-    """How far items' hidden picks stray from their expected number, beyond the noise of counts.
+def _residual_sd(
+    likelihood: _PoissonProcessLikelihood, coefficients: np.ndarray, examples: RankerExamples
+) -> float:
+    """The overdispersion of the items' held-out counts, by the method of moments.
 
-    The strengths' own error adds about (one cause's parameters / picks) to the variance.
+    The error of the weights adds about (one source's parameters / interactions) to the variance.
     """
-    expected, weight = likelihood.at_stake * likelihood.hazards(theta), likelihood.pick_weight
-    total = np.bincount(rows.item, expected)
-    error = np.bincount(likelihood.pick_item, weight, len(total)) - total
-    noise = weight @ weight + expected @ expected + total[rows.item] @ (expected / rows.raters)
-    excess, parameters = (error @ error - noise) / max(total @ total, 1e-9), theta.shape[1]
+    weight = likelihood.interaction_weight
+    expected = likelihood.exposure * likelihood.hazards(coefficients)
+    item_expected = np.bincount(examples.item, expected)
+    error = np.bincount(likelihood.interaction_item, weight, len(item_expected)) - item_expected
+    # Three kinds of noise: in the counts, in the sample of negatives, and in known popularity.
+    popularity_noise = item_expected[examples.item] @ (expected / examples.raters)
+    noise = weight @ weight + expected @ expected + popularity_noise
+    excess = (error @ error - noise) / max(item_expected @ item_expected, 1e-9)
+    parameters = coefficients.shape[1]
     return float(np.sqrt(np.clip(excess, 0, 1) + parameters / (parameters + len(weight))))

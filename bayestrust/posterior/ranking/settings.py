@@ -1,0 +1,36 @@
+"""The constants that define the ranker's candidate sources and features."""
+
+from typing import NamedTuple
+
+
+class RankerSettings(NamedTuple):
+    """A ranker's weights are valid only for the settings it was trained with, so it stores them.
+
+    An interaction is a rating taken as implicit feedback: it counts whatever its value.
+    """
+
+    # Similar items: a ridge regression of each item's interactions on the others' (EASE).
+    head_size: int = 1500  # the number of most popular items in the regression
+    max_ridge: float = 300.0  # the penalty is min(max_ridge, 1 + users / users_per_ridge)
+    users_per_ridge: float = 3.0
+    max_regression_users: int = 50_000
+    min_regression_score: float = 1e-6  # an item that scores less is no candidate
+
+    # An interaction of a user who has n weighs (n + activity_offset) ** -exponent.
+    activity_offset: float = 3.0
+    activity_exponent: float = 0.5  # in the sources that are sets of neighbours
+    regression_exponent: float = 0.6  # in the regression
+
+    # Neighbours. A row that is longer than its limit is thinned evenly.
+    max_neighbours: int = 100  # also limits the items or links through which they are found
+    max_two_hop_neighbours: int = 1000
+    max_direct_links: int = 6000
+    max_row_length: int = 300
+    two_hop_items: int = 15_000  # neighbours two links away score only this many popular items
+    two_hop_exponent: float = 0.6  # a path weighs its middle user's out-degree ** -exponent
+
+    # Features.
+    popularity_pseudocount: float = 0.5  # added to each item's number of raters
+    curvature_scale: float = 10.0  # divides the square of log popularity
+    item_mean_shrinkage: float = 1.0  # added to the count in a mean over an item's raters
+    score_smoothing: float = 0.1  # added to a source's total score, so weak sources stay weak
