@@ -69,7 +69,7 @@ def each_algorithm(train: bt.Dataset, test: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Configuration", "One draw", "32 draws"])
 
 
-def pick_model(name: str, data: bt.Dataset) -> dict[str, str]:
+def ranker_speed(name: str, data: bt.Dataset) -> dict[str, str]:
     model = Ranker.fit(data)
     users = np.random.default_rng(0).choice(len(data.users), 2000)
     return {
@@ -87,7 +87,7 @@ def main() -> None:
     publish("speed-algorithms", each_algorithm(fold.train, fold.test))
     sets = {name: bt.datasets.load(name) for name in ("filmtrust", "epinions")}
     sets["simulated"] = bt.datasets.simulate(users=50_000)
-    publish("speed-picks", pd.DataFrame(pick_model(*pair) for pair in sets.items()))
+    publish("speed-picks", pd.DataFrame(ranker_speed(*pair) for pair in sets.items()))
 
 
 if __name__ == "__main__":

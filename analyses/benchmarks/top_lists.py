@@ -42,17 +42,17 @@ def popular(counts: np.ndarray, seen: sparse.csr_matrix) -> np.ndarray:
 
 
 def peers(train: bt.Dataset, users: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """Each setting of each peer, trained on all picks and on the liked ones."""
+    """Each setting of each peer, trained on all interactions and on the liked ones."""
     seen = matrix(train)[users]
-    for picks in matrix(train), matrix(train.select(liked(train))):
-        yield "Popularity", popular(np.ravel(picks.sum(0)), seen)
+    for interactions in matrix(train), matrix(train.select(liked(train))):
+        yield "Popularity", popular(np.ravel(interactions.sum(0)), seen)
         for model in CosineRecommender(20), CosineRecommender(200), BM25Recommender(200):
-            model.fit(picks, show_progress=False)
-            scores = (picks[users] @ model.similarity).tocsr()
+            model.fit(interactions, show_progress=False)
+            scores = (interactions[users] @ model.similarity).tocsr()
             yield "Item-kNN", best_ten(scores - scores.multiply(seen))
         for settings in ALS:
             model = AlternatingLeastSquares(*settings, iterations=10, random_state=0)
-            model.fit(picks, show_progress=False)
+            model.fit(interactions, show_progress=False)
             yield "ALS", model.recommend(users, seen, N=10)[0]
 
 
@@ -105,8 +105,13 @@ def links_only() -> pd.DataFrame:
     fold = Split(data, np.flatnonzero(np.isin(data.user, users)))
     train = fold.train
     lists = {
-        name: score(fold, users, popular(np.ravel(matrix(picks).sum(0)), matrix(train)[users]))
-        for name, picks in (("Most rated", train), ("Most liked", train.select(liked(train))))
+        name: score(
+            fold, users, popular(np.ravel(matrix(interactions).sum(0)), matrix(train)[users])
+        )
+        for name, interactions in (
+            ("Most rated", train),
+            ("Most liked", train.select(liked(train))),
+        )
     } | {"bayestrust": ours(fold, users)}
     rows = [
         (name, f"{recall(scores)['value']:.4f}", lead(scores, lists["Most rated"]))

@@ -26,6 +26,16 @@ def test_pearson_matches_pandas_by_row_and_by_pair():
         np.testing.assert_array_equal(count, common[first, second])
 
 
+def test_a_short_row_against_a_long_one_in_either_order():
+    rng = np.random.default_rng(0)
+    long, items, short = rng.integers(1, 6, 500), [0, 7, 8, 255, 499], [1, 4, 2, 5, 3]
+    ratings = {"user": [0] * 500 + [1] * 5, "item": [*range(500), *items]}
+    data = bt.Dataset(pd.DataFrame({**ratings, "rating": [*long, *short]}))
+    found = pair_similarities(data, [0, 1], [1, 0])
+    assert found.common.tolist() == [5, 5]
+    np.testing.assert_allclose(found.value, np.corrcoef(long[items], short)[0, 1], atol=1e-8)
+
+
 def test_item_similarity_is_the_damped_correlation_of_centred_ratings():
     data, matrix = ratings_and_matrix()
     centred = (matrix - np.nanmean(matrix, axis=1, keepdims=True)).round(12)

@@ -1,26 +1,31 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtri
 
 import bayestrust as bt
+from bayestrust.core.storage.codec import decode, encode
+from bayestrust.core.storage.schema import FORMAT
 from bayestrust.posterior.ranking.ranker import Ranker
+from bayestrust.posterior.ranking.settings import RankerSettings
 
 USERS, ITEMS, CLUBS = 900, 300, 10
 
 
-def picked(chances, per_user, rng):
-    """Each row of `chances` picks `per_user` distinct items."""
+def sample_ratings(chances, per_user, rng):
+    """Each row of `chances` rates `per_user` distinct items."""
     item = np.argsort(rng.exponential(size=chances.shape) / chances)[:, :per_user].ravel()
     user = np.arange(len(chances)).repeat(per_user)
     return pd.DataFrame({"user": user, "item": item, "rating": rng.integers(1, 6, len(user))})
 
 
 def clubs(real_links=True):
-    """People pick mostly their club's items. Users 0 to 99 have links alone."""
+    """Users rate mostly their club's items. Users 0 to 99 have links alone."""
     rng = np.random.default_rng(0)
     same = np.arange(USERS)[:, None] % CLUBS == np.arange(ITEMS) % CLUBS
-    ratings = picked(1 + 40 * same, 8, rng).query("user >= 100")
+    ratings = sample_ratings(1 + 40 * same, 8, rng).query("user >= 100")
     source = np.arange(USERS).repeat(4)
     step = rng.integers(1, USERS // CLUBS, len(source)) * CLUBS
     target = (source + step) % USERS if real_links else rng.integers(USERS, size=len(source))
@@ -54,7 +59,7 @@ def test_links_that_say_nothing_are_learned_to_say_nothing():
 def test_intervals_cover_known_chances():
     rng = np.random.default_rng(1)
     truth = rng.dirichlet(np.full(600, 1.0))
-    data = bt.Dataset(picked(np.tile(truth, (2500, 1)), 4, rng))
+    data = bt.Dataset(sample_ratings(np.tile(truth, (2500, 1)), 4, rng))
     model = Ranker.fit(data)
     for user in -1, 0:
         item, chance, log_sd = (column[0] for column in model.top(data, [user], 300))
@@ -81,11 +86,13 @@ def test_the_distrusted_and_their_friends_move_nothing(world):
         trust = pd.DataFrame(some, columns=["source", "target", "weight"])
         more = data.extend(trust=trust)
         lists.append(model.chances(more, more.users.code("new"), np.arange(ITEMS)).chance)
-        stranger = model.chances(more, -1, np.arange(ITEMS)).chance
-        if len(lists) == 1:  # the same list as a stranger's, up to a factor
-            np.testing.assert_allclose(lists[0] / stranger, lists[0][0] / stranger[0], rtol=1e-5)
-    enemys = data.item[data.user == data.users.code(150)]
-    assert lists[1][enemys].sum() < 0.8 * lists[2][enemys].sum()
+        cold_start = model.chances(more, -1, np.arange(ITEMS)).chance
+        if len(lists) == 1:  # the same list as a cold-start user's, up to a factor
+            np.testing.assert_allclose(
+                lists[0] / cold_start, lists[0][0] / cold_start[0], rtol=1e-5
+            )
+    distrusted_items = data.item[data.user == data.users.code(150)]
+    assert lists[1][distrusted_items].sum() < 0.8 * lists[2][distrusted_items].sum()
 
 
 def test_a_newcomer_gets_a_personal_list_without_a_refit(world):
@@ -99,6 +106,29 @@ def test_the_seed_fixes_the_model_on_any_number_of_cores(world):
     data, model = world
     again = Ranker.fit(data.select(np.arange(len(data))), seed=0, n_jobs=1)
     np.testing.assert_array_equal(again.top(data, [0, 850], 9), model.top(data, [0, 850], 9))
+    other = Ranker.fit(data, seed=1)
+    assert (other.top(data, [0, 850], 9).chance != model.top(data, [0, 850], 9).chance).all()
+
+
+@pytest.fixture(scope="module")
+def uneven_world(world):
+    """Users differ in their number of ratings, without which weights by activity are all alike."""
+    data, model = world
+    return data.select(np.arange(len(data)) % 5 > 0), model
+
+
+@pytest.mark.parametrize("name", RankerSettings._fields)
+def test_each_setting_is_read_from_the_ranker_and_saved_with_it(uneven_world, name):
+    data, model = uneven_world
+    # Each limit is cut until it binds on this small community; the other settings are doubled.
+    value = getattr(model.settings, name)
+    binding = {"max_ridge": 10.0, "min_regression_score": 0.01, "head_size": 50}
+    other = binding.get(name, 2 if isinstance(value, int) else 2 * value)
+    changed = replace(model, settings=model.settings._replace(**{name: other}))
+    users = data.users.codes(np.arange(100, 110))
+    top = changed.top(data, users, 10)
+    assert not np.array_equal(top, model.top(data, users, 10))
+    np.testing.assert_array_equal(decode(*encode(changed), FORMAT).top(data, users, 10), top)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtri
 
 import bayestrust as bt
 from bayestrust import recommend as rec
@@ -69,9 +70,9 @@ class Plain:
         for source, target, weight in zip(*links, strict=True):
             self.w[source][target] = weight
         self.b = inputs.user_baseline[:, draw, None] + inputs.item_baseline[:, draw]
-        self.like = [self.like_items(k, len(data.items)) for k in range(len(data.items))]
+        self.similar_to = [self.similar_items(k, len(data.items)) for k in range(len(data.items))]
 
-    def like_items(self, k, items):
+    def similar_items(self, k, items):
         if not isinstance(self.a, rec.RandomPropagation):
             return {}
         scores = {}
@@ -97,9 +98,9 @@ class Plain:
     def own(self, i, j, k):
         if j != i and k in self.r[j]:
             return self.r[j][k]
-        return mean([(s, self.r[j][m]) for m, s in self.like[k].items() if m in self.r[j]])
+        return mean([(s, self.r[j][m]) for m, s in self.similar_to[k].items() if m in self.r[j]])
 
-    def heard(self, i, j, k, step):
+    def neighbour_votes(self, i, j, k, step):
         """(weight, value, baseline of the raters behind it) for each neighbour of j who counts."""
         links = {n: w for n, w in self.w[j].items() if n != i and abs(w) >= self.a.sigma}
         answers = {n: self.answer(i, n, k, step + 1) for n, w in links.items() if w > 0}
@@ -116,10 +117,10 @@ class Plain:
         alone = None if own is None else (own, self.b[j, k])
         if step == self.a.depth or (j != i and k in self.r[j]):
             return alone
-        closest = max([s for m, s in self.like[k].items() if m in self.r[j]], default=0)
+        closest = max([s for m, s in self.similar_to[k].items() if m in self.r[j]], default=0)
         theta = closest / (1 + math.exp(-step / 2))
         strongest = max([w for n, w in self.w[j].items() if n != i], default=0)
-        votes = self.heard(i, j, k, step)
+        votes = self.neighbour_votes(i, j, k, step)
         if not votes or (1 - theta) * strongest < getattr(self.a, "gamma", 0):
             return alone
         value = (1 - theta) * mean([(w, v) for w, v, _ in votes]) + theta * (own or 0)
@@ -138,10 +139,14 @@ class Plain:
             similar = {j: s for j, s in similar.items() if not w.get(j)}
         votes = [(s, self.b[i, k] + self.r[j][k] - self.b[j, k]) for j, s in similar.items()]
         if isinstance(a, rec.Composite):
-            votes += [(t, self.b[i, k] + v - b) for t, v, b in self.heard(i, i, k, 0)]
-        if isinstance(a, rec.Combinatorial) and (heard := self.heard(i, i, k, 0)):
-            alpha = sum(similar.values()) / (sum(similar.values()) + sum(t for t, _, _ in heard))
-            return alpha * (mean(votes) or 0) + (1 - alpha) * mean([v[:2] for v in heard])
+            votes += [(t, self.b[i, k] + v - b) for t, v, b in self.neighbour_votes(i, i, k, 0)]
+        if isinstance(a, rec.Combinatorial) and (
+            neighbour_votes := self.neighbour_votes(i, i, k, 0)
+        ):
+            alpha = sum(similar.values()) / (
+                sum(similar.values()) + sum(t for t, _, _ in neighbour_votes)
+            )
+            return alpha * (mean(votes) or 0) + (1 - alpha) * mean([v[:2] for v in neighbour_votes])
         return mean(votes)
 
 
@@ -166,6 +171,7 @@ def test_contributions_add_up_and_follow_real_links(algorithm):
     given = dict(zip(zip(data.user, data.item, strict=True), data.rating, strict=True))
     for user, item, value, raters, spread in zip(users, items, *estimate, strict=True):
         rows, reached = algorithm.contributions(inputs, user, item), np.isfinite(value)
+        assert (np.diff(rows.share.sum(1)) <= 0).all()
         share, votes = rows.share[:, reached], rows.value[:, reached]
         assert np.allclose(rows.share.sum(0), reached)
         assert np.allclose((share * votes).sum(0), value[reached], atol=1e-5)
@@ -197,9 +203,9 @@ def test_row_order_spelling_and_origin_of_the_scale_change_nothing(algorithm):
         respelled(t).sample(frac=1, random_state=0) for t in (data.ratings, data.trust)
     )
     other = bt.Dataset(ratings.assign(rating=ratings.rating + 3), links, scale=(1, 5))
-    np.testing.assert_allclose(
-        algorithm.predict(other, respelled(pairs)), algorithm.predict(data, pairs) + 3, atol=1e-5
-    )
+    expected = algorithm.predict(data, pairs) + 3
+    assert np.isfinite(expected).mean() > 0.15
+    np.testing.assert_allclose(algorithm.predict(other, respelled(pairs)), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("algorithm", [*ALGORITHMS[1::2], ALGORITHMS[8], RandomWalk()], ids=repr)
@@ -217,15 +223,17 @@ def test_a_pair_gets_the_same_estimate_in_any_batch(algorithm, monkeypatch):
 
 def test_walks_average_to_eq_11():
     data = community(2, weights=[0.25, 0.5, 1])
-    plain, (user, item), draws = rec.Inputs.plain(data), all_pairs(data), 2000
+    plain, (user, item), draws = rec.Inputs.plain(data), all_pairs(data), 10_000
     columns = plain.weights, plain.user_baseline, plain.item_baseline
     inputs = rec.Inputs(data, *(np.repeat(column, draws, axis=1) for column in columns))
     walk = RandomWalk(3, seed=1)
     walks = walk.estimate(inputs, user, item).value.astype(float)
     exact = rec.RandomPropagation(3).estimate(plain, user, item).value[:, 0]
     assert (np.isnan(walks) == np.isnan(exact)[:, None]).all()
-    np.testing.assert_allclose(walks.mean(1), exact, atol=0.1)
     varies = walks.std(1) > 0.1
+    np.testing.assert_allclose(walks.mean(1)[~varies], exact[~varies], atol=0.01)
     z = (walks.mean(1) - exact)[varies] / walks[varies].std(1) * math.sqrt(draws)
-    assert varies.sum() > 50 and np.abs(z).max() < 4 and 0.7 < z.std() < 1.3
+    # Walks are skewed, so z is near normal only with many draws. The bound is Bonferroni's.
+    assert len(z) > 40 and np.abs(z).max() < -ndtri(1e-4 / (2 * len(z)))
+    assert abs(z.std() - 1) < 4 / math.sqrt(2 * len(z))
     assert (replace(walk, seed=2).estimate(inputs, user, item).value != walks)[varies].any()

@@ -108,7 +108,7 @@ def test_eqs_9_to_11():
         (rated_k(b=2), {"ba": 1}, 2, math.nan),  # links have a direction
     ],
 )
-def test_who_is_heard(ratings, links, depth, expected):
+def test_whose_ratings_count(ratings, links, depth, expected):
     value = rec.TrustWeighted(depth).predict(dataset(ratings, links), PAIR)
     assert value == pytest.approx([expected], nan_ok=True)
 
