@@ -1,13 +1,13 @@
-"""Accuracy and calibration of infer_trust and discover_trust, for docs/trust-links.md."""
+"""Accuracy and calibration of infer_trust and discover_trust, for the manual."""
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import bayestrust as bt
-from analyses.benchmarks.planted import SKEWED, judge, planted_pairs, shuffled
 from analyses.benchmarks.report import publish
 from bayestrust.data.similarity import pair_similarities
+from tests.trust.inference.planted import SKEWED, judge, planted_pairs, shuffled
 
 SEEDS = range(10, 15)
 DENSE = {"users": 600, "items": 400, "ratings": 100_000, "links": 500, "taste": 0}
@@ -80,7 +80,7 @@ def half_life():
     publish("links-half-life", averaged("Half-life", cases))
 
 
-def topics():
+def categories():
     def drama(infer):
         def case(seed):
             data = bt.datasets.simulate(seed, **DENSE, topical=0.5)
@@ -154,5 +154,5 @@ def real():
 
 
 if __name__ == "__main__":
-    for part in (planted, half_life, topics, discovery, real):
+    for part in (planted, half_life, categories, discovery, real):
         part()

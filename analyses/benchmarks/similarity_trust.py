@@ -5,7 +5,7 @@ import pandas as pd
 
 import bayestrust as bt
 from analyses.benchmarks.report import publish
-from bayestrust.trust.opinions.opinion import SHAPES
+from bayestrust.trust.opinions.formulas import SHAPES
 
 BANDS = [10, 20, 40, 80, np.inf]
 METHODS = [*(("count", shape) for shape in SHAPES), ("error", "linear"), ("beta", "linear")]

@@ -7,18 +7,18 @@ import pandas as pd
 
 import bayestrust as bt
 from analyses.benchmarks.report import publish, seconds
-from bayestrust.trust.inference.likelihood import WEIGHT
+from bayestrust.trust.inference.grid import GRID
 from bayestrust.trust.inference.posterior import link_posterior
 
 SAMPLED_LINKS = 5000
 
 
 def plain_evidence(data, liking, links):
-    rho, (start, item, entry, _) = WEIGHT / (2 - abs(WEIGHT)), data.by_user
+    rho, (start, item, entry, _) = GRID.rho, data.by_user
     for ends in zip(data.links.source[links], data.links.target[links], strict=True):
         first, second = (slice(start[user], start[user + 1]) for user in ends)
-        _, mine, theirs = np.intersect1d(item[first], item[second], True, return_indices=True)
-        agreement = liking[entry[first][mine]] * liking[entry[second][theirs]]
+        _, left, right = np.intersect1d(item[first], item[second], True, return_indices=True)
+        agreement = liking[entry[first][left]] * liking[entry[second][right]]
         (1 + rho * agreement[..., None]).prod(axis=0).mean(axis=0)
 
 

@@ -12,7 +12,7 @@ from bayestrust.cli import output
 from bayestrust.core.errors import InputError
 
 
-class Method(StrEnum):
+class DiscoveryMethod(StrEnum):
     support = "support"
     opinions = "opinions"
 
@@ -27,10 +27,12 @@ def trust(
     file: Annotated[
         Path, typer.Argument(help="Links; or ratings, with --trust or --discover.", metavar="FILE")
     ],
+    *,
     reader: opt.Reader,
     trust: opt.Trust = None,
     discover: Annotated[
-        Method | None, typer.Option(help="Find links in the ratings alone, by this method.")
+        DiscoveryMethod | None,
+        typer.Option(help="Find links in the ratings alone, by this method."),
     ] = None,
     source: Annotated[list[str] | None, _option("ID", "Whose opinions; may be repeated.")] = None,
     target: Annotated[list[str] | None, _option("ID", "About whom; may be repeated.")] = None,
@@ -67,8 +69,8 @@ def trust(
     """
     import bayestrust as bt
 
-    rated = trust is not None or discover is not None
-    walk = _given(rule=rule, depth=depth)
+    has_ratings = trust is not None or discover is not None
+    propagation = _given(rule=rule, depth=depth)
     if trust is None:
         _refuse("needs --trust", half_life=half_life, categories=categories)
     else:
@@ -80,12 +82,12 @@ def trust(
     if pairs is not None:
         _refuse("cannot be used with --pairs", source=source, target=target)
     if plot is not None:
-        _check_plot(plot, source, has_intervals=rated or not walk)
+        _check_plot(plot, source, has_intervals=has_ratings or not propagation)
     asked = source if pairs is None else _side_table(reader, pairs, "source", "target")
     run: dict[str, Any] = {"seed": seed, "n_jobs": jobs}
 
     result: Any
-    if rated:
+    if has_ratings:
         data = reader.dataset(file, trust)
         if discover is not None:
             method = str(discover)
@@ -93,15 +95,17 @@ def trust(
                 data, method=method, prob=prob, **_given(fdr=fdr), **run
             )
         else:
-            topics = categories and _side_table(reader, categories, "item", "category")
-            result = bt.infer_trust(data, half_life=half_life, categories=topics, prob=prob, **run)
+            of_item = categories and _side_table(reader, categories, "item", "category")
+            result = bt.infer_trust(data, half_life=half_life, categories=of_item, prob=prob, **run)
             result = result if category is None else result.in_category(category)
-        if walk or asked is not None or target:
-            result = result.propagate(asked, target, **walk, **run)
-    elif walk:
-        result = bt.trust.propagate(_links(reader, file), asked, target, **walk, n_jobs=jobs)
+        if propagation or asked is not None or target:
+            result = result.propagate(asked, target, **propagation, **run)
+    elif propagation:
+        result = bt.trust.propagate(
+            _read_links(reader, file), asked, target, **propagation, n_jobs=jobs
+        )
     else:
-        result = _from_links_alone(_links(reader, file), asked, target, prob, run)
+        result = _from_links_alone(_read_links(reader, file), asked, target, prob, run)
     if plot is not None and source:
         output.draw(plot, bt.plots.trust_network, result, source[0])
     output.emit(result, format, output_path)
@@ -112,8 +116,9 @@ def _given(**values: Any) -> dict[str, Any]:
 
 
 def _refuse(why: str, **options: Any) -> None:
-    for name in _given(**options):
-        raise InputError(f"--{name.replace('_', '-')} {why}")
+    """Raise an error about the first of these options that was given."""
+    if given := list(_given(**options)):
+        raise InputError(f"--{given[0].replace('_', '-')} {why}")
 
 
 def _check_plot(path: Path, source: list[str] | None, has_intervals: bool) -> None:
@@ -124,7 +129,7 @@ def _check_plot(path: Path, source: list[str] | None, has_intervals: bool) -> No
     output.check_picture(path)
 
 
-def _links(reader: opt.Reader, path: Path) -> Any:
+def _read_links(reader: opt.Reader, path: Path) -> Any:
     _refuse("needs ratings, with --trust or --discover", scale=reader.scale)
     try:
         return replace(reader, trust_columns=reader.columns or reader.trust_columns).links(path)
@@ -142,14 +147,16 @@ def _side_table(reader: opt.Reader, path: Path, *ids: str) -> Any:
 def _from_links_alone(
     links: Any, source: Any, target: Any, prob: float, run: dict[str, Any]
 ) -> Any:
+    """Everyone's reputation, or the predicted links of a table of pairs or of some people."""
     import bayestrust as bt
     from bayestrust.trust.propagation.propagate import encode_query
 
     if source is None and target is None:
         return bt.fit_links(links, **run).reputation(prob=prob)
-    if not isinstance(source, list | None):
+    if not isinstance(source, list | None):  # the table of --pairs
         return bt.fit_links(links, **run).predict(source, prob=prob)
     graph = bt.data.Links.of(links)
-    pairs: Any = encode_query(graph, source, target or graph.users.labels)[1]
+    pairs: Any
+    _, pairs = encode_query(graph, source, target or graph.users.labels)
     found = bt.fit_links(links, **run).predict(pairs[pairs["source"] != pairs["target"]], prob=prob)
     return found.sort_values("mean", ascending=False, kind="stable")

@@ -1,8 +1,8 @@
 from .inference.discover import DiscoveredTrust as DiscoveredTrust
 from .inference.discover import discover_trust as discover_trust
 from .inference.indirect import IndirectTrust as IndirectTrust
-from .inference.infer import InferredTrust as InferredTrust
 from .inference.infer import infer_trust as infer_trust
+from .inference.result import InferredTrust as InferredTrust
 from .opinions.from_ratings import RatingOpinions as RatingOpinions
 from .opinions.from_ratings import rating_opinions as rating_opinions
 from .opinions.opinion import Opinion as Opinion

@@ -5,9 +5,8 @@ import pytest
 
 import bayestrust as bt
 from bayestrust.cli import main
-from bayestrust.data.simulation.generate import simulate
 
-DATA = simulate(users=80, taste=1.5)
+DATA = bt.datasets.simulate(users=80, taste=1.5)
 PERSON, OTHER = DATA.trust.iloc[0, :2]
 
 

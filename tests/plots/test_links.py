@@ -28,3 +28,11 @@ def test_the_strongest_links_of_one_person_show_their_sign_and_interval():
 def test_a_person_without_links_is_named():
     with pytest.raises(bt.InputError, match="no link from 'foe'"):
         bt.plots.trust_network(LINKS, "foe")
+
+
+def test_uncertain_links_are_hollow_and_indirect_ones_dashed():
+    ax = bt.plots.trust_network(LINKS.assign(basis=["direct", "indirect", "direct", "direct"]), 7)
+    fill = {line.get_xdata()[0]: line.get_mfc() for line in ax.lines if line.get_marker() in "<>"}
+    assert fill == {0.8: BLUE, -0.5: "white", 0.1: "white"}
+    assert [line.get_color() for line in ax.lines if line.get_linestyle() == "--"] == [VERMILION]
+    plt.close(ax.figure)

@@ -1,14 +1,14 @@
-"""Trust per item category, pooled toward each link's overall weight.
+"""Trust for each category of items, partially pooled toward each link's overall weight.
 
-In each category a link keeps its overall weight, or with a learned chance is an exception and
-has a weight of its own.
+A link's weight in a category is a mixture: it is the overall weight or, with a learned
+probability, an exception that has a weight of its own.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,61 +18,75 @@ from bayestrust.core.errors import InputError
 from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.ids import IdIndex
+from bayestrust.data.sparse import pair_keys, split_keys
+from bayestrust.trust.inference.common_items import CommonItems, LinkBlock, link_blocks
 from bayestrust.trust.inference.likelihood import (
-    Evidence,
-    Overlap,
-    PairBlock,
-    Sources,
-    common_items,
-    pair_blocks,
-    weigh,
+    LikelihoodInputs,
+    LinkLikelihood,
+    counted_items,
+    likelihood_of_items,
 )
-from bayestrust.trust.inference.posterior import LinkPosterior, counted, learned
-from bayestrust.trust.inference.prior import EXCEPTION, no_edge_ratio
+from bayestrust.trust.inference.posterior import LinkPosterior, effective_counts, empirical_bayes
 
-_IMAGINED_EXCEPTIONS, _IMAGINED_USUAL = 1, 9
-_TINY = 1e-30
+# The Beta prior of the probability of an exception, as pseudo-counts, and its mode.
+_PSEUDO_EXCEPTIONS, _PSEUDO_USUAL = 1, 9
+_INITIAL_EXCEPTION_PROB = _PSEUDO_EXCEPTIONS / (_PSEUDO_EXCEPTIONS + _PSEUDO_USUAL)
+_EXCEPTION_PROB_BOUNDS = (1e-4, 0.9)
+_ALTERNATIONS = 2
+_MIN_LIKELIHOOD = 1e-30
+
+
+class ItemCategories(NamedTuple):
+    names: IdIndex
+    of_item: np.ndarray  # the code of each item's category
 
 
 @dataclass(frozen=True, eq=False)
-class Topics:
-    """One row per link and category with common items. `owner` is a row of the overall evidence."""
+class CategoryLikelihood:
+    """The likelihood of each link in each category where it has common items, one row for each."""
 
-    names: IdIndex
-    of_item: np.ndarray
-    owner: np.ndarray
+    items: ItemCategories
+    overall_row: np.ndarray  # the link's row in the overall likelihood
     category: np.ndarray
     common: np.ndarray
-    likelihood: np.ndarray  # of each cell and of no edge, over the likelihood of an exception
-    exceptions: float
+    ratio: np.ndarray  # of each cell and of no edge, to the marginal likelihood of an exception
+    exception_prob: float
 
-    def within(self, overall: LinkPosterior, category: int) -> LinkPosterior:
+    def posterior_in(self, category: int, overall: LinkPosterior) -> LinkPosterior:
         """The posterior in one category: its own items, under what the other ones suggest."""
-        evidence, rows = overall.evidence, np.flatnonzero(self.category == category)
-        claim, owner, own = overall.claim[evidence.link], self.owner[rows], self.likelihood[rows]
-        others = overall.prior.table[claim] * np.c_[evidence.relative, no_edge_ratio(evidence)]
-        others[owner] /= self._given_overall(own)
-        mass = (1 - self.exceptions) * others / others.sum(1, keepdims=True)
-        mass += self.exceptions * EXCEPTION
-        mass[owner] *= own
-        common = np.zeros(len(claim), np.int64)
-        common[owner] = self.common[rows]
-        prior = replace(overall.prior, exceptions=self.exceptions)
-        logs = np.log(mass / prior.table[claim])
-        return LinkPosterior(prior, overall.claim, Evidence.from_logs(evidence.link, common, logs))
+        link, rows = overall.likelihood.link, np.flatnonzero(self.category == category)
+        declared_bin = overall.declared_bin[link]
+        overall_row, ratio = self.overall_row[rows], self.ratio[rows]
 
-    def overall_logs(self, links: int) -> np.ndarray:
+        # The posterior of the overall weight, with this category's items divided out.
+        others = overall.prior.table[declared_bin] * overall.likelihood.with_no_edge()
+        others[overall_row] /= self._given_overall_weight(ratio)
+
+        mass = (1 - self.exception_prob) * others / others.sum(1, keepdims=True)
+        mass += self.exception_prob * overall.prior.exception_table
+        mass[overall_row] *= ratio
+
+        common = np.zeros(len(link), np.int64)
+        common[overall_row] = self.common[rows]
+        prior = replace(overall.prior, exception_prob=self.exception_prob)
+        logs = np.log(mass / prior.table[declared_bin])
+        likelihood = LinkLikelihood.from_logs(link, common, logs)
+        return LinkPosterior(prior, overall.declared_bin, likelihood)
+
+    def overall_log_likelihood(self, overall_rows: int) -> np.ndarray:
         """The log likelihood of each link's overall weight, with the exceptions summed out."""
-        rows = np.arange(len(self.owner))
-        owned = sparse.csr_array((np.ones_like(rows, "f"), (self.owner, rows)), (links, len(rows)))
-        return owned @ np.log(self._given_overall(self.likelihood))
+        rows = np.arange(len(self.overall_row))
+        sum_by_link = sparse.csr_array(
+            (np.ones(len(rows), np.float32), (self.overall_row, rows)), (overall_rows, len(rows))
+        )
+        return sum_by_link @ np.log(self._given_overall_weight(self.ratio))
 
-    def _given_overall(self, likelihood: np.ndarray) -> np.ndarray:
-        return (1 - self.exceptions) * likelihood + self.exceptions
+    def _given_overall_weight(self, ratio: np.ndarray) -> np.ndarray:
+        return (1 - self.exception_prob) * ratio + self.exception_prob
 
 
-def item_categories(data: Dataset, categories: Any) -> tuple[IdIndex, np.ndarray]:
-    """The categories, and the code of each item's. Every rated item needs exactly one."""
+def item_categories(data: Dataset, categories: Any) -> ItemCategories:
+    """Read the argument `categories`. Every rated item needs exactly one."""
     if isinstance(categories, pd.DataFrame) and {"item", "category"} <= set(categories.columns):
         categories = categories.set_index("item")["category"]
     if not isinstance(categories, pd.Series | Mapping):
@@ -95,54 +109,86 @@ def item_categories(data: Dataset, categories: Any) -> tuple[IdIndex, np.ndarray
             name, count = data.items.labels[bad[:1]].tolist()[0], len(np.unique(bad))
             others = f" ({count - 1:,} more like it)" if count > 1 else ""
             raise InputError(f"the item {name!r} {why}{others}")
-    return names, of_item
+    return ItemCategories(names, of_item)
 
 
-def pool_topics(
+def pool_categories(
     data: Dataset,
-    sources: Sources,
+    inputs: LikelihoodInputs,
     start: LinkPosterior,
-    categories: tuple[IdIndex, np.ndarray],
+    items: ItemCategories,
     n_jobs: int,
-) -> tuple[LinkPosterior, Topics]:
-    """The overall posterior and the categories. `start` is the posterior that ignores them."""
+) -> tuple[LinkPosterior, CategoryLikelihood]:
+    """The posterior of the overall weights, and the likelihood in each category.
+
+    `start` is the posterior that ignores categories. The links' prior and the probability of an
+    exception are maximised in turn.
+    """
     from scipy.optimize import minimize_scalar
 
-    links, link, ordered = data.links, start.evidence.link, start.prior.ordered
-    tasks = pair_blocks(sources.by_user, links.source, links.target)
-    shared = (sources, categories[1][data.item])
-    parts, category = zip(*map_tasks(_split, tasks, shared=shared, n_jobs=n_jobs), strict=True)
-    split = Evidence.joined(parts)
-    likelihood = np.c_[split.relative, no_edge_ratio(split)]
-    likelihood = (likelihood / (likelihood @ EXCEPTION)[:, None]).clip(_TINY).astype(np.float32)
-    owner = pd.Index(link).get_indexer(split.link)
-    topics = Topics(*categories, owner, np.concatenate(category), split.common, likelihood, 0.1)
-    count = counted(links, link, ordered)
+    link, ordered = start.likelihood.link, start.prior.ordered
+    categories = _category_likelihood(data, inputs, start, items, n_jobs)
+    count = effective_counts(data.links, link, ordered)
 
-    def evidence_if(share: float) -> Evidence:
-        logs = replace(topics, exceptions=float(share)).overall_logs(len(link))
-        return Evidence.from_logs(link, start.evidence.common, logs)
+    def log_likelihood(exception_prob: float) -> np.ndarray:
+        mixture = replace(categories, exception_prob=float(exception_prob))
+        return mixture.overall_log_likelihood(len(link))
 
-    def loss(share: float, prior: np.ndarray) -> float:
-        logs = replace(topics, exceptions=float(share)).overall_logs(len(link))
+    def overall_posterior(exception_prob: float) -> LinkPosterior:
+        logs = log_likelihood(exception_prob)
+        likelihood = LinkLikelihood.from_logs(link, start.likelihood.common, logs)
+        return empirical_bayes(data.links, likelihood, ordered=ordered).posterior
+
+    def loss(prob: float, prior: np.ndarray) -> float:
+        logs = log_likelihood(prob)
         peak = logs.max(axis=1)
-        fit = count @ (peak + np.log((prior * np.exp(logs - peak[:, None])).sum(axis=1)))
-        return -fit - _IMAGINED_EXCEPTIONS * np.log(share) - _IMAGINED_USUAL * np.log1p(-share)
+        marginal = count @ (peak + np.log((prior * np.exp(logs - peak[:, None])).sum(axis=1)))
+        return -marginal - _PSEUDO_EXCEPTIONS * np.log(prob) - _PSEUDO_USUAL * np.log1p(-prob)
 
-    overall = learned(links, evidence_if(topics.exceptions), ordered)[1]
-    for _ in range(2):
-        prior = overall.prior.table[overall.claim[link]]
-        best = minimize_scalar(loss, bounds=(1e-4, 0.9), args=(prior,), options={"xatol": 0.002})
-        overall = learned(links, evidence_if(best.x), ordered)[1]
-    return overall, replace(topics, exceptions=float(best.x))
+    overall = overall_posterior(categories.exception_prob)
+    for _ in range(_ALTERNATIONS):
+        prior = overall.prior.table[overall.declared_bin[link]]
+        best = minimize_scalar(
+            loss, bounds=_EXCEPTION_PROB_BOUNDS, args=(prior,), options={"xatol": 0.002}
+        )
+        overall = overall_posterior(best.x)
+    return overall, replace(categories, exception_prob=float(best.x))
 
 
-def _split(block: PairBlock, sources: Sources, of_row: np.ndarray) -> tuple[Evidence, np.ndarray]:
-    """The evidence of each link in each category, and that category."""
-    link, start, source_row, target_row = common_items(block, sources)
-    key = np.repeat(link, np.diff(start)).astype(np.int64) << 32 | of_row[source_row]
+def _category_likelihood(
+    data: Dataset,
+    inputs: LikelihoodInputs,
+    start: LinkPosterior,
+    items: ItemCategories,
+    n_jobs: int,
+) -> CategoryLikelihood:
+    tasks = link_blocks(inputs.by_user, data.links.source, data.links.target)
+    shared = (inputs, items.of_item[data.item])
+    results = map_tasks(_block_by_category, tasks, shared=shared, n_jobs=n_jobs)
+    parts, category = zip(*results, strict=True)
+    split = LinkLikelihood.concatenate(parts)
+    likelihood = split.with_no_edge()
+    ratio = likelihood / (likelihood @ start.prior.exception_table)[:, None]
+    return CategoryLikelihood(
+        items=items,
+        overall_row=pd.Index(start.likelihood.link).get_indexer(split.link),
+        category=np.concatenate(category),
+        common=split.common,
+        ratio=ratio.clip(_MIN_LIKELIHOOD).astype(np.float32),
+        exception_prob=_INITIAL_EXCEPTION_PROB,
+    )
+
+
+def _block_by_category(
+    block: LinkBlock, inputs: LikelihoodInputs, category_of_rating: np.ndarray
+) -> tuple[LinkLikelihood, np.ndarray]:
+    """A likelihood with one row for each link and category, and the category of each row."""
+    common = counted_items(block, inputs)
+    key = pair_keys(common.link.repeat(common.sizes), category_of_rating[common.source_row])
     order = np.argsort(key, kind="stable")
     first = np.flatnonzero(np.diff(key[order], prepend=-1))
-    link, category = (part.astype(np.int32) for part in np.divmod(key[order[first]], 1 << 32))
-    overlap = Overlap(link, np.append(first, len(key)), source_row[order], target_row[order])
-    return weigh(overlap, sources), category
+    link, category = (codes.astype(np.int32) for codes in split_keys(key[order[first]]))
+    regrouped = CommonItems(
+        link, np.append(first, len(key)), common.source_row[order], common.target_row[order]
+    )
+    return likelihood_of_items(regrouped, inputs), category

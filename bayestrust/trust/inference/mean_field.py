@@ -1,41 +1,42 @@
-"""Judging a link given the source's other links, where time says who could sway whom.
+"""Judging each link given the source's other links, by mean-field message passing.
 
-Judged alone, a link looks weaker than it is when others pull on the same ratings, and looks real
-when the target merely agrees with someone whom the source does trust.
+Judged alone, a link looks weaker than it is when other links act on the same ratings, and looks
+real when the target merely agrees with someone whom the source does trust. Telling these apart
+needs the order of the ratings in time.
 """
-
-import numpy as np
 
 from bayestrust.core.parallel import map_tasks
 from bayestrust.data.links import Links
+from bayestrust.trust.inference.common_items import link_blocks
 from bayestrust.trust.inference.likelihood import (
-    Crowd,
-    Evidence,
-    Sources,
-    common_items,
-    pair_blocks,
-    weigh,
+    LikelihoodInputs,
+    LinkLikelihood,
+    counted_items,
+    likelihood_of_items,
 )
-from bayestrust.trust.inference.posterior import LinkPosterior, learned
+from bayestrust.trust.inference.messages import MeanFieldMessages
+from bayestrust.trust.inference.posterior import LinkPosterior, empirical_bayes
 
-_ROUNDS = 4
-_STEP = 0.7  # with full steps, two links that explain the same ratings would yield in turn
+_ITERATIONS = 4
+# Damping: with full steps, two links that explain the same ratings would give way in turn.
+_STEP = 0.7
 
 
 def explain_away(
-    links: Links, sources: Sources, posterior: LinkPosterior, n_jobs: int
-) -> tuple[LinkPosterior, Sources]:
-    """Refine `posterior`, and return with it the sources of its evidence."""
-    tasks = pair_blocks(sources.by_user, links.source, links.target)
-    overlaps = list(map_tasks(common_items, tasks, shared=(sources,), n_jobs=n_jobs))
-    liking, moments = sources.liking.mean(axis=1), posterior.force
-    for _ in range(_ROUNDS):
-        moments = moments + _STEP * (posterior.force - moments)
-        crowd = Crowd(liking, moments, np.zeros_like(liking), np.zeros_like(liking))
-        for overlap in overlaps:
-            for total, part in zip((crowd.pull, crowd.doubt), crowd.own(overlap), strict=True):
-                np.add.at(total, overlap.source_row, part.astype(total.dtype))
-        sources = sources._replace(crowd=crowd)
-        evidence = Evidence.joined(map_tasks(weigh, overlaps, shared=(sources,), n_jobs=n_jobs))
-        posterior = learned(links, evidence, ordered=True)[1]
-    return posterior, sources
+    links: Links, inputs: LikelihoodInputs, posterior: LinkPosterior, n_jobs: int
+) -> tuple[LinkPosterior, LikelihoodInputs]:
+    """Refine `posterior`. The inputs come back with the messages behind its likelihood."""
+    tasks = link_blocks(inputs.by_user, links.source, links.target)
+    blocks = list(map_tasks(counted_items, tasks, shared=(inputs,), n_jobs=n_jobs))
+    mean_liking = inputs.liking.mean(axis=1)
+    mean, mean_square = posterior.coupling_mean, posterior.coupling_mean_square
+    for _ in range(_ITERATIONS):
+        mean = mean + _STEP * (posterior.coupling_mean - mean)
+        mean_square = mean_square + _STEP * (posterior.coupling_mean_square - mean_square)
+        messages = MeanFieldMessages.summed(mean_liking, mean, mean_square, blocks)
+        inputs = inputs._replace(messages=messages)
+        parts = map_tasks(likelihood_of_items, blocks, shared=(inputs,), n_jobs=n_jobs)
+        posterior = empirical_bayes(
+            links, LinkLikelihood.concatenate(parts), ordered=True
+        ).posterior
+    return posterior, inputs

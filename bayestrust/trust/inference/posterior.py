@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,95 +13,109 @@ from bayestrust.core.compiled import fast_kernel, inline_kernel
 from bayestrust.core.parallel import blocks
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.links import Links
-from bayestrust.trust.inference.likelihood import (
-    CELLS,
-    RHO,
-    STRENGTHS,
-    WEIGHT,
-    WIDTH,
-    Evidence,
-    Sources,
-    link_evidence,
-)
-from bayestrust.trust.inference.prior import (
-    NONE,
-    LinkPrior,
-    claim_of,
-    joint,
-    learn_prior,
-    no_edge_ratio,
-)
+from bayestrust.data.sparse import unordered_pair_keys
+from bayestrust.trust.inference.grid import CELLS, GRID, NO_EDGE, STRENGTHS
+from bayestrust.trust.inference.likelihood import LikelihoodInputs, LinkLikelihood, link_likelihood
+from bayestrust.trust.inference.prior import LinkPrior, joint, learn_prior
 
 _BLOCK_VALUES = 4_000_000
-_FORCE = np.arctanh(RHO)
-# The cells in rising order of weight, with no edge in the middle.
-_RISING = np.insert(np.arange(CELLS), STRENGTHS, NONE)
-_LOW = np.append(WEIGHT - WIDTH / 2, 0)[_RISING].astype(np.float32)
-_SPAN = np.where(_RISING == NONE, 0, WIDTH).astype(np.float32)
-# A binary search without branches. Unsigned indices spare the check for negative ones.
-_HALVINGS = np.array([16, 8, 4, 2, 1, 1], np.uint64)
+# The columns in rising order of weight, with no edge in the middle.
+_RISING = np.insert(np.arange(CELLS), STRENGTHS, NO_EDGE)
+# The steps of a binary search among them. Unsigned indices spare the check for negative ones.
+_SEARCH_STEPS = np.array([16, 8, 4, 2, 1, 1], np.uint64)
 
 
-class _Rows(NamedTuple):
-    """Every distinct posterior: first one per claim, which links without evidence share."""
+class _DistinctPosteriors(NamedTuple):
+    """The factors of every distinct posterior.
 
-    table: np.ndarray
-    claim: np.ndarray
+    The first rows are the prior's, one for each bin, which the links without common items share.
+    One row follows for each row of the likelihood.
+    """
+
+    prior: np.ndarray  # (bins, CELLS + 1)
+    declared_bin: np.ndarray  # this and the next two have the rows of the likelihood
     relative: np.ndarray
     no_edge: np.ndarray
 
 
+class _WeightMoments(NamedTuple):
+    """Summaries of each distinct posterior."""
+
+    p_distrust: np.ndarray
+    p_trust: np.ndarray
+    mean: np.ndarray
+    mean_square: np.ndarray
+    coupling_mean: np.ndarray
+    coupling_mean_square: np.ndarray
+    edge_likelihood: np.ndarray  # the marginal likelihood of an edge, on the scale of `relative`
+
+
 @dataclass(frozen=True, eq=False)
 class LinkPosterior:
-    """The posterior of each link, in the order of the links that it was made from."""
+    """The posterior of each link, in the order of the links that it was made from.
+
+    Attributes
+    ----------
+    prior : LinkPrior
+        The prior, which also holds the grid of weights.
+    declared_bin : ndarray
+        Each link's row in the prior's table.
+    likelihood : LinkLikelihood
+        The likelihood, on that grid, of the links that have common items.
+    """
 
     prior: LinkPrior
-    claim: np.ndarray
-    evidence: Evidence
+    declared_bin: np.ndarray
+    likelihood: LinkLikelihood
 
     def __len__(self) -> int:
-        return len(self.claim)
+        return len(self.declared_bin)
 
     @property
     def mean(self) -> np.ndarray:
-        return self._moments[self._row, 2]
+        return self._moments.mean[self._row]
 
     @property
     def mean_square(self) -> np.ndarray:
-        return self._moments[self._row, 4]
+        return self._moments.mean_square[self._row]
 
     @property
     def p_trust(self) -> np.ndarray:
-        return self._moments[self._row, 1]
+        return self._moments.p_trust[self._row]
 
     @property
     def p_distrust(self) -> np.ndarray:
-        return self._moments[self._row, 0]
+        return self._moments.p_distrust[self._row]
+
+    @property
+    def coupling_mean(self) -> np.ndarray:
+        """The mean of atanh(rho), which the mean-field messages need."""
+        return self._moments.coupling_mean[self._row]
+
+    @property
+    def coupling_mean_square(self) -> np.ndarray:
+        return self._moments.coupling_mean_square[self._row]
 
     @property
     def support(self) -> np.ndarray:
         """The log Bayes factor of an edge of either sign against none."""
-        support, claims = np.zeros(len(self)), len(self.prior.table)
-        support[self.evidence.link] = np.log(self._moments[claims:, 3]) + self.evidence.log_peak
+        support, likelihood = np.zeros(len(self)), self.likelihood
+        edge = self._moments.edge_likelihood[len(self.prior.table) :]
+        support[likelihood.link] = np.log(edge) + likelihood.log_peak
         return support
 
     @property
     def common(self) -> np.ndarray:
         """The number of items that count as evidence."""
         common = np.zeros(len(self), np.int64)
-        common[self.evidence.link] = self.evidence.common
+        common[self.likelihood.link] = self.likelihood.common
         return common
-
-    @property
-    def force(self) -> np.ndarray:
-        """The mean and the mean square of atanh(rho), as (2, links)."""
-        return self._moments[self._row, 5:].T
 
     def interval(self, prob: float) -> tuple[np.ndarray, np.ndarray]:
         """The central interval of each weight."""
-        rows = np.arange(len(self._moments), dtype=np.int32)
+        rows = np.arange(len(self.prior.table) + len(self.likelihood.link), dtype=np.int32)
         ends = np.tile(np.array([1 - prob, 1 + prob], np.float32) / 2, (len(rows), 1))
-        _to_quantiles(ends.clip(0, 1 - 2**-24, out=ends), rows, self._rows)
+        self._to_quantiles(ends.clip(0, 1 - 2**-24, out=ends), rows)  # the last float32 below 1
         lower, upper = ends[self._row].T.astype(float)
         return lower, upper
 
@@ -110,24 +124,34 @@ class LinkPosterior:
         row = self._row if links is None else self._row[links]
         rng, weights = np.random.default_rng(seed), np.empty((len(row), draws), np.float32)
         for block in blocks(len(row), max(1, _BLOCK_VALUES // draws)):
-            _to_quantiles(rng.random(dtype=np.float32, out=weights[block]), row[block], self._rows)
+            self._to_quantiles(rng.random(dtype=np.float32, out=weights[block]), row[block])
         return weights
 
+    def _to_quantiles(self, values: np.ndarray, row: np.ndarray) -> None:
+        distinct, grid = self._distinct, self.prior.grid
+        left_edge = np.append(grid.weight - grid.width / 2, 0)[_RISING].astype(np.float32)
+        width = np.where(_RISING == NO_EDGE, 0, grid.width).astype(np.float32)
+        _invert_cdf(values, row, distinct, left_edge, width)
+
     @cached_property
-    def _rows(self) -> _Rows:
-        evidence = self.evidence
-        claim = self.claim[evidence.link]
-        return _Rows(self.prior.table, claim, evidence.relative, no_edge_ratio(evidence))
+    def _distinct(self) -> _DistinctPosteriors:
+        likelihood = self.likelihood
+        declared_bin = self.declared_bin[likelihood.link]
+        return _DistinctPosteriors(
+            self.prior.table, declared_bin, likelihood.relative, likelihood.no_edge()
+        )
 
     @cached_property
     def _row(self) -> np.ndarray:
-        row, link = self.claim.astype(np.int32), self.evidence.link
+        """Each link's row among the distinct posteriors."""
+        row, link = self.declared_bin.astype(np.int32), self.likelihood.link
         row[link] = len(self.prior.table) + np.arange(len(link))
         return row
 
     @cached_property
-    def _moments(self) -> np.ndarray:
-        return _moments(self._rows)
+    def _moments(self) -> _WeightMoments:
+        grid = self.prior.grid
+        return _weight_moments(self._distinct, grid.weight, np.arctanh(grid.rho))
 
 
 def link_posterior(
@@ -135,93 +159,128 @@ def link_posterior(
     liking: np.ndarray,
     *,
     prior: LinkPrior | None = None,
-    freshness: np.ndarray | None = None,
+    time_decay: np.ndarray | None = None,
     n_jobs: int = -1,
 ) -> LinkPosterior:
-    """The posterior of each of `data.links`.
+    """The posterior of each of `data.links`, each judged alone.
 
     `liking` is 2 P(the latent score lay above its mean | the rating) - 1, for each rating and each
     draw of a baseline. Without a `prior`, one is learned; where ratings have times, so is whether
-    agreement shows only on the items that the target rated first. `freshness` discounts ratings.
+    agreement shows only on the items that the target rated first. `time_decay` is the power to
+    which each rating's evidence is raised.
     """
     links = data.links
 
-    def evidence_if(ordered: bool) -> Evidence:
-        sources = Sources.of(data, liking, ordered, freshness)
-        return link_evidence(sources, links.source, links.target, n_jobs)
+    def likelihood_if(ordered: bool) -> LinkLikelihood:
+        inputs = LikelihoodInputs.of(data, liking, ordered=ordered, time_decay=time_decay)
+        return link_likelihood(inputs, links.source, links.target, n_jobs)
 
     if prior is not None:
-        return LinkPosterior(prior, claim_of(links.weight), evidence_if(prior.ordered))
+        if prior.grid != GRID:  # a saved prior is tabulated anew for the new likelihood
+            prior = replace(prior, grid=GRID)
+        return LinkPosterior(prior, prior.bin_of(links.weight), likelihood_if(prior.ordered))
     timed = data.time is not None and (data.time != data.time[:1]).any()
     orders = [True, False] if timed else [False]  # a tie means that no source ever rated first
-    rivals = (learned(links, evidence_if(ordered), ordered) for ordered in orders)
-    return max(rivals, key=lambda rival: rival[0])[1]
+    fits = (empirical_bayes(links, likelihood_if(ordered), ordered=ordered) for ordered in orders)
+    return max(fits, key=lambda fit: fit.log_density).posterior
 
 
-def learned(links: Links, evidence: Evidence, ordered: bool) -> tuple[float, LinkPosterior]:
-    """How well the best prior explains this evidence, and the posterior under it."""
-    claim = claim_of(links.weight)
-    count = counted(links, evidence.link, ordered)
-    parameters, score = learn_prior(evidence, claim[evidence.link], count)
-    return score, LinkPosterior(LinkPrior(parameters, ordered), claim, evidence)
+class EmpiricalBayesFit(NamedTuple):
+    posterior: LinkPosterior
+    log_density: float  # how well the learned prior explains the likelihood
 
 
-def counted(links: Links, rows: np.ndarray, ordered: bool) -> np.ndarray:
-    """Unless time divides their items, a link and its reverse each count as half."""
+def empirical_bayes(
+    links: Links, likelihood: LinkLikelihood, *, ordered: bool
+) -> EmpiricalBayesFit:
+    """Learn the prior from all links, and combine it with the likelihood of each."""
+    declared_bin = LinkPrior().bin_of(links.weight)
+    count = effective_counts(links, likelihood.link, ordered)
+    parameters, log_density = learn_prior(likelihood, declared_bin[likelihood.link], count)
+    posterior = LinkPosterior(LinkPrior(parameters, ordered), declared_bin, likelihood)
+    return EmpiricalBayesFit(posterior, log_density)
+
+
+def effective_counts(links: Links, rows: np.ndarray, ordered: bool) -> np.ndarray:
+    """Unless time divides their items, a link and its reverse share evidence, so count as half."""
     if ordered:
         return np.ones(len(rows))
-    source, target = links.source[rows], links.target[rows]
-    pair = np.minimum(source, target).astype(np.int64) << 32 | np.maximum(source, target)
+    pair = unordered_pair_keys(links.source[rows], links.target[rows])
     return np.where(pd.Index(pair).duplicated(keep=False), 0.5, 1.0)
 
 
 @inline_kernel
-def _posterior(rows: _Rows, row: int, mass: np.ndarray) -> float:
-    """Write one posterior into `mass` up to a factor, and return that factor."""
-    k = row - len(rows.table)
+def _unnormalised_posterior(distinct: _DistinctPosteriors, row: int, mass: np.ndarray) -> float:
+    """Write prior times likelihood into `mass`, and return the sum."""
+    k = row - len(distinct.prior)
     if k >= 0:
-        return joint(rows.table[rows.claim[k]], rows.relative[k], rows.no_edge[k], mass)
+        prior = distinct.prior[distinct.declared_bin[k]]
+        return joint(prior, distinct.relative[k], distinct.no_edge[k], mass)
     for cell in range(CELLS + 1):
-        mass[cell] = rows.table[row, cell]
+        mass[cell] = distinct.prior[row, cell]
     return 1.0
 
 
 @fast_kernel
-def _moments(rows: _Rows) -> np.ndarray:
-    """P(distrust), P(trust), mean weight, an edge's relative likelihood, mean square, `force`."""
-    claims = len(rows.table)
-    moments, mass = np.empty((claims + len(rows.claim), 7)), np.empty(CELLS + 1)
-    for row in range(len(moments)):
-        total = _posterior(rows, row, mass)
-        distrust = trust = weight = square = force = force_square = 0.0
+def _weight_moments(
+    distinct: _DistinctPosteriors, weight: np.ndarray, coupling: np.ndarray
+) -> _WeightMoments:
+    """Expectations under each posterior, from the `weight` and the `coupling` of each cell."""
+    bins = len(distinct.prior)
+    rows = bins + len(distinct.declared_bin)
+    out = _WeightMoments(
+        p_distrust=np.empty(rows),
+        p_trust=np.empty(rows),
+        mean=np.empty(rows),
+        mean_square=np.empty(rows),
+        coupling_mean=np.empty(rows),
+        coupling_mean_square=np.empty(rows),
+        edge_likelihood=np.empty(rows),
+    )
+    weight_squared, coupling_squared, mass = weight**2, coupling**2, np.empty(CELLS + 1)
+    for row in range(rows):
+        total = _unnormalised_posterior(distinct, row, mass)
+        distrust = trust = weight_sum = weight_squares = coupling_sum = coupling_squares = 0.0
         for cell in range(STRENGTHS):
-            distrust += mass[cell]
-            trust += mass[CELLS - 1 - cell]
-            weight += WEIGHT[cell] * (mass[cell] - mass[CELLS - 1 - cell])
-            square += WEIGHT[cell] ** 2 * (mass[cell] + mass[CELLS - 1 - cell])
-            force += _FORCE[cell] * (mass[cell] - mass[CELLS - 1 - cell])
-            force_square += _FORCE[cell] ** 2 * (mass[cell] + mass[CELLS - 1 - cell])
-        moments[row, 4] = square / total
-        edge = 1 - rows.table[row if row < claims else rows.claim[row - claims], NONE]
-        moments[row, 0], moments[row, 1] = min(distrust / total, 1.0), min(trust / total, 1.0)
-        moments[row, 2], moments[row, 3] = weight / total, (distrust + trust) / edge
-        moments[row, 5], moments[row, 6] = force / total, force_square / total
-    return moments
+            # A cell of distrust and its mirror image differ only in sign.
+            negative, positive = mass[cell], mass[CELLS - 1 - cell]
+            distrust += negative
+            trust += positive
+            weight_sum += weight[cell] * (negative - positive)
+            weight_squares += weight_squared[cell] * (negative + positive)
+            coupling_sum += coupling[cell] * (negative - positive)
+            coupling_squares += coupling_squared[cell] * (negative + positive)
+        declared_bin = row if row < bins else distinct.declared_bin[row - bins]
+        out.edge_likelihood[row] = (distrust + trust) / (1 - distinct.prior[declared_bin, NO_EDGE])
+        out.p_distrust[row], out.p_trust[row] = min(distrust / total, 1.0), min(trust / total, 1.0)
+        out.mean[row], out.mean_square[row] = weight_sum / total, weight_squares / total
+        out.coupling_mean[row] = coupling_sum / total
+        out.coupling_mean_square[row] = coupling_squares / total
+    return out
 
 
 @fast_kernel
-def _to_quantiles(values: np.ndarray, row: np.ndarray, rows: _Rows) -> None:
-    """Replace probabilities by the weights at them. The density is flat within a cell."""
-    mass, below = np.empty(CELLS + 1), np.zeros(CELLS + 2, np.float32)
+def _invert_cdf(
+    values: np.ndarray,
+    row: np.ndarray,
+    distinct: _DistinctPosteriors,
+    left_edge: np.ndarray,
+    width: np.ndarray,
+) -> None:
+    """Replace the probabilities in `values[k]` by those quantiles of the posterior `row[k]`.
+
+    `left_edge` and `width` are in rising order of weight. The density is flat within a cell.
+    """
+    mass, cdf = np.empty(CELLS + 1), np.zeros(CELLS + 2, np.float32)
     for k in range(len(row)):
-        total, running = _posterior(rows, row[k], mass), 0.0
+        total, running = _unnormalised_posterior(distinct, row[k], mass), 0.0
         for cell in range(CELLS):
             running += mass[_RISING[cell]]
-            below[cell + 1] = running / total
-        below[CELLS + 1] = 1.0
+            cdf[cell + 1] = running / total
+        cdf[CELLS + 1] = 1.0
         for draw in range(values.shape[1]):
-            chance, place = values[k, draw], np.uint64(0)
-            for step in _HALVINGS:
-                place += step * np.uint64(below[place + step] <= chance)
-            within = (chance - below[place]) / (below[place + np.uint64(1)] - below[place])
-            values[k, draw] = _LOW[place] + within * _SPAN[place]
+            prob, place = values[k, draw], np.uint64(0)
+            for step in _SEARCH_STEPS:
+                place += step * np.uint64(cdf[place + step] <= prob)
+            within = (prob - cdf[place]) / (cdf[place + np.uint64(1)] - cdf[place])
+            values[k, draw] = left_edge[place] + within * width[place]

@@ -1,155 +1,224 @@
-"""The prior of a link given what was declared, learned from all links together."""
+"""The prior of a link given its declared weight, learned from all links by empirical Bayes.
+
+A link is of one of three kinds: distrust, trust or no edge. The kind follows a multinomial logit
+model, and the strength of an edge a Beta distribution over the grid's cells.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from bayestrust.core.compiled import fast_kernel, inline_kernel
-from bayestrust.trust.inference.likelihood import CELLS, STRENGTHS, WEIGHT, Evidence
+from bayestrust.core.errors import InputError
+from bayestrust.trust.inference.grid import CELLS, GRID, NO_EDGE, STRENGTHS, WeightGrid
+from bayestrust.trust.inference.likelihood import LinkLikelihood
 
-# Declared weights are told apart in steps of 1 / _STEPS; each such value is a "claim".
-_STEPS = 20
-CLAIMS = np.arange(-_STEPS, _STEPS + 1) / _STEPS
-NO_CLAIM = _STEPS
-NONE = CELLS  # the column of "no edge" in a prior's table
-EXCEPTION = np.append(np.full(CELLS, 2 / 3 / CELLS), 1 / 3)
+# The columns of `kind_probs`.
+KIND_DISTRUST, KIND_TRUST, KIND_NONE = range(3)
 
-# Every parameter is given for the faintest and for the fullest claim, and is linear in between.
-# The first five pairs are log odds, and the last two the Beta shapes of the strength.
-_DEFAULT = np.ravel(
-    [
-        (-0.9, 2.2),  # declared trust: trust against no edge
-        (-2.6, -3.8),  # declared trust: distrust against trust
-        (-0.9, 2.2),  # declared distrust: distrust against no edge
-        (-2.6, -3.8),  # declared distrust: trust against distrust
-        (-2.5, -2.5),  # declared 0: either sign against no edge
-        (1.2, 3.0),
-        (4.0, 1.5),
-    ]
-)
-# The learned prior is used as if it were known, so it must not grow too narrow.
-_ODDS, _SHAPE = (-15.0, 15.0), (1.0, 10.0)
-# Whatever other links show, declared distrust stays likelier to be distrust than trust.
-_BOUNDS = [_ODDS] * 6 + [(-15.0, -0.4)] * 2 + [_ODDS] * 2 + [_SHAPE] * 4
-# The default counts as this many fully observed links at each of five claims.
-_PRIOR_LINKS = 3.0
-_ANCHORS = np.array([0, _STEPS - 1, _STEPS, _STEPS + 1, 2 * _STEPS])
+# Declared weights are rounded to multiples of 1 / _DECLARED_STEPS. Each multiple is one bin.
+_DECLARED_STEPS = 20
+UNDECLARED_BIN = _DECLARED_STEPS  # the bin of the weight 0
+
+# The prior of a weight that ignores what was declared: all kinds, and all strengths, are alike.
+_EXCEPTION_TABLE = np.append(np.full(CELLS, 2 / 3 / CELLS), 1 / 3)
+
+# The prior has seven coefficients. Each has two parameters, its values for a declared weight of
+# size 0 and of size 1, and is linear in between.
+_COEFFICIENTS = 7
+(
+    _TRUST_HOLDS,  # declared trust: log odds of trust against no edge
+    _TRUST_FLIPS,  # declared trust: log odds of distrust against trust
+    _DISTRUST_HOLDS,  # declared distrust: log odds of distrust against no edge
+    _DISTRUST_FLIPS,  # declared distrust: log odds of trust against distrust
+    _UNDECLARED_EDGE,  # declared 0: log odds of each sign against no edge
+    _ALPHA,  # the two shapes of the strength's Beta distribution
+    _BETA,
+) = range(_COEFFICIENTS)
 
 
-def claim_of(weight: np.ndarray) -> np.ndarray:
-    """The position in `CLAIMS` of each declared weight. No weight loses its sign."""
-    steps = np.sign(weight) * np.maximum(np.rint(np.abs(weight) * _STEPS), 1)
-    return (steps + _STEPS).astype(np.uint8)
+class _Coefficient(NamedTuple):
+    default: tuple[float, float]
+    bounds: tuple[float, float]
+
+
+# The learned prior is used as if it were known, so bounds keep it from growing too narrow.
+_LOG_ODDS_BOUNDS, _SHAPE_BOUNDS = (-15.0, 15.0), (1.0, 10.0)
+_SETTINGS = {
+    _TRUST_HOLDS: _Coefficient((-0.9, 2.2), _LOG_ODDS_BOUNDS),
+    _TRUST_FLIPS: _Coefficient((-2.6, -3.8), _LOG_ODDS_BOUNDS),
+    _DISTRUST_HOLDS: _Coefficient((-0.9, 2.2), _LOG_ODDS_BOUNDS),
+    # Whatever other links show, declared distrust stays likelier to be distrust than trust.
+    _DISTRUST_FLIPS: _Coefficient((-2.6, -3.8), (-15.0, -0.4)),
+    _UNDECLARED_EDGE: _Coefficient((-2.5, -2.5), _LOG_ODDS_BOUNDS),
+    _ALPHA: _Coefficient((1.2, 3.0), _SHAPE_BOUNDS),
+    _BETA: _Coefficient((4.0, 1.5), _SHAPE_BOUNDS),
+}
+_DEFAULT = np.ravel([_SETTINGS[k].default for k in range(_COEFFICIENTS)])
+_BOUNDS = [_SETTINGS[k].bounds for k in range(_COEFFICIENTS) for _ in range(2)]
+
+# The hyperprior: this many fully observed links that follow the default, in each of five bins.
+_PSEUDO_LINKS = 3.0
+_PSEUDO_BINS = [0, UNDECLARED_BIN - 1, UNDECLARED_BIN, UNDECLARED_BIN + 1, 2 * _DECLARED_STEPS]
 
 
 @dataclass(frozen=True, eq=False)
 class LinkPrior:
-    """`ordered` says that an item is evidence only if the source did not rate it first.
+    """The prior of a link's weight, for each bin of declared weights.
 
-    A share `exceptions` of the weights ignores what was declared, and follows `EXCEPTION`.
+    Attributes
+    ----------
+    parameters : ndarray
+        The two parameters of each coefficient, flattened.
+    ordered : bool
+        Whether an item counts as evidence only if the source did not rate it first.
+    exception_prob : float
+        The probability that a weight follows `exception_table`, whatever was declared.
+    exception_table : ndarray
+        The probability of each cell, and last that of no edge, for such a weight.
+    grid : WeightGrid
+        The cells of this prior, and of the likelihood that is combined with it.
+    declared_steps : int
+        The number of bins of each sign.
     """
 
     parameters: np.ndarray = field(default_factory=_DEFAULT.copy)
     ordered: bool = False
-    exceptions: float = 0.0
+    exception_prob: float = field(default=0.0, kw_only=True)
+    exception_table: np.ndarray = field(default_factory=_EXCEPTION_TABLE.copy, kw_only=True)
+    grid: WeightGrid = field(default=GRID, kw_only=True)
+    declared_steps: int = field(default=_DECLARED_STEPS, kw_only=True)
 
     @cached_property
     def table(self) -> np.ndarray:
-        """For each claim, the probability of each cell, and last that of no edge."""
-        return (1 - self.exceptions) * _table(
-            *_parts(self.parameters)
-        ) + self.exceptions * EXCEPTION
+        """For each bin, the probability of each cell, and last that of no edge."""
+        if self.grid.strengths != STRENGTHS:  # the kernels would read past the arrays
+            raise InputError(
+                f"these links have {self.grid.strengths} cells of each sign and this version "
+                f"has {STRENGTHS}; load them with the version that wrote them, or fit again"
+            )
+        usual = _table(*self._design.probabilities(self.parameters))
+        return (1 - self.exception_prob) * usual + self.exception_prob * self.exception_table
 
     @property
     def mean(self) -> np.ndarray:
-        """For each claim, the mean weight."""
-        return self.table[:, :CELLS] @ WEIGHT
+        """For each bin, the mean weight."""
+        return self.table[:, :CELLS] @ self.grid.weight
 
-    def strength_shapes(self, claim: int) -> np.ndarray:
-        return self.parameters[-4:].reshape(2, 2) @ _BLEND[claim]
+    @property
+    def declared(self) -> np.ndarray:
+        """For each bin, the declared weight that it stands for."""
+        return self._design.declared
+
+    def bin_of(self, declared: np.ndarray) -> np.ndarray:
+        """The bin of each declared weight. No weight is rounded to 0."""
+        steps = np.maximum(np.rint(np.abs(declared) * self.declared_steps), 1)
+        return (np.sign(declared) * steps + self.declared_steps).astype(np.uint8)
+
+    def strength_shapes(self, declared_bin: int) -> np.ndarray:
+        """The two shapes of the strength's Beta distribution in one bin."""
+        shapes = self.parameters.reshape(_COEFFICIENTS, 2)[[_ALPHA, _BETA]]
+        return shapes @ self._design.interpolation[declared_bin]
+
+    @property
+    def _design(self) -> _PriorDesign:
+        return _prior_design(self.declared_steps, self.grid.strengths)
 
 
-def kind_shares(table: np.ndarray) -> np.ndarray:
-    """Sum the cells into distrust, trust and no edge."""
-    return np.add.reduceat(table, [0, STRENGTHS, NONE], axis=-1)
+def kind_probs(table: np.ndarray) -> np.ndarray:
+    """Sum the cells of a table into distrust, trust and no edge."""
+    return np.add.reduceat(table, [0, STRENGTHS, NO_EDGE], axis=-1)
 
 
 def learn_prior(
-    evidence: Evidence, claim: np.ndarray, count: np.ndarray
+    likelihood: LinkLikelihood, declared_bin: np.ndarray, count: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The likeliest parameters given all links' evidence, and their log posterior density.
+    """The posterior mode of the prior's parameters given all links, and its log density.
 
-    `claim` and `count`, the number of links that a row stands for, have one entry per row.
+    `declared_bin` and `count`, the number of links that a row stands for, have one entry for each
+    row of `likelihood`.
     """
     from scipy.optimize import minimize
 
-    imagined = np.zeros((len(CLAIMS), CELLS + 1))
-    imagined[_ANCHORS] = _PRIOR_LINKS * LinkPrior().table[_ANCHORS]
-    no_edge = no_edge_ratio(evidence)
+    design, default = _prior_design(_DECLARED_STEPS, STRENGTHS), LinkPrior().table
+    pseudo_counts = np.zeros(default.shape)
+    pseudo_counts[_PSEUDO_BINS] = _PSEUDO_LINKS * default[_PSEUDO_BINS]
+    no_edge = likelihood.no_edge()
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        shares, strength = _parts(parameters)
-        table = _table(shares, strength)
-        fit, expected = _expected_counts(table, claim, evidence.relative, no_edge, count)
-        # The gradient of a mixture's likelihood is that of the expected counts' likelihood.
-        seen = expected + imagined
-        of_strength = seen[:, STRENGTHS - 1 :: -1] + seen[:, STRENGTHS:NONE]
-        slope = _score(kind_shares(seen), shares, _KIND_TERMS)
-        slope += _score(of_strength, strength, _BETA_TERMS)
-        return -fit - np.vdot(imagined, np.log(table)), -slope
+        kind, strength = design.probabilities(parameters)
+        table = _table(kind, strength)
+        log_likelihood, expected = _expected_counts(
+            table, declared_bin, likelihood.relative, no_edge, count
+        )
+        # Fisher's identity: a mixture's likelihood has the gradient of its expected counts'.
+        counts = expected + pseudo_counts
+        strength_counts = counts[:, STRENGTHS - 1 :: -1] + counts[:, STRENGTHS:CELLS]
+        gradient = _log_linear_gradient(kind_probs(counts), kind, design.kind)
+        gradient += _log_linear_gradient(strength_counts, strength, design.strength)
+        return -log_likelihood - np.vdot(pseudo_counts, np.log(table)), -gradient
 
     best = minimize(loss, _DEFAULT, jac=True, bounds=_BOUNDS, options={"ftol": 1e-9, "gtol": 0.02})
+    # Measured against no edge at all, densities from different likelihoods can be compared.
     return best.x, float(-best.fun - count @ np.log(no_edge))
 
 
-def no_edge_ratio(evidence: Evidence) -> np.ndarray:
-    """The likelihood of no edge on the scale of `evidence.relative`, kept within a float."""
-    return np.exp(-evidence.log_peak.clip(-600, 600))
+class _PriorDesign(NamedTuple):
+    """The design matrices of the prior's two log-linear models."""
+
+    declared: np.ndarray  # (bins,)
+    interpolation: np.ndarray  # (bins, 2): the share of each of a coefficient's two parameters
+    kind: np.ndarray  # (bins, kinds, parameters)
+    strength: np.ndarray  # (bins, strengths, parameters)
+
+    def probabilities(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each bin, the probability of each kind, and of each strength given an edge."""
+        kind, strength = np.exp(self.kind @ parameters), np.exp(self.strength @ (parameters - 1))
+        return kind / kind.sum(1, keepdims=True), strength / strength.sum(1, keepdims=True)
 
 
-def _design() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """How the parameters enter each claim's log probabilities of kinds and of strengths."""
-    blend = np.c_[1 - np.abs(CLAIMS), np.abs(CLAIMS)]
-    kind = np.zeros((len(CLAIMS), 3, 7))
-    kind[CLAIMS > 0, :2, 0] = kind[CLAIMS > 0, 0, 1] = 1
-    kind[CLAIMS < 0, :2, 2] = kind[CLAIMS < 0, 1, 3] = 1
-    kind[CLAIMS == 0, :2, 4] = 1
-    position = (np.arange(STRENGTHS) + 0.5) / STRENGTHS
-    beta = np.zeros((len(CLAIMS), STRENGTHS, 7))
-    beta[..., 5], beta[..., 6] = np.log(position), np.log1p(-position)
-    kind, beta = (
-        (terms[..., None] * blend[:, None, None]).reshape(*terms.shape[:2], -1)
-        for terms in (kind, beta)
-    )
-    return blend, kind, beta
+@cache
+def _prior_design(declared_steps: int, strengths: int) -> _PriorDesign:
+    declared = np.arange(-declared_steps, declared_steps + 1) / declared_steps
+    interpolation = np.c_[1 - np.abs(declared), np.abs(declared)]
+
+    kind = np.zeros((len(declared), 3, _COEFFICIENTS))
+    for edge in (KIND_DISTRUST, KIND_TRUST):
+        kind[declared > 0, edge, _TRUST_HOLDS] = 1
+        kind[declared < 0, edge, _DISTRUST_HOLDS] = 1
+        kind[declared == 0, edge, _UNDECLARED_EDGE] = 1
+    kind[declared > 0, KIND_DISTRUST, _TRUST_FLIPS] = 1
+    kind[declared < 0, KIND_TRUST, _DISTRUST_FLIPS] = 1
+
+    position = (np.arange(strengths) + 0.5) / strengths
+    strength = np.zeros((len(declared), strengths, _COEFFICIENTS))
+    strength[..., _ALPHA], strength[..., _BETA] = np.log(position), np.log1p(-position)
+
+    def by_parameter(terms: np.ndarray) -> np.ndarray:
+        return (terms[..., None] * interpolation[:, None, None]).reshape(*terms.shape[:2], -1)
+
+    return _PriorDesign(declared, interpolation, by_parameter(kind), by_parameter(strength))
 
 
-_BLEND, _KIND_TERMS, _BETA_TERMS = _design()
-
-
-def _parts(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    shares, strength = np.exp(_KIND_TERMS @ parameters), np.exp(_BETA_TERMS @ (parameters - 1))
-    return shares / shares.sum(1, keepdims=True), strength / strength.sum(1, keepdims=True)
-
-
-def _table(shares: np.ndarray, strength: np.ndarray) -> np.ndarray:
-    distrust, trust, none = shares.T[..., None]
+def _table(kind: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    distrust, trust, none = kind.T[..., None]
     return np.hstack([distrust * strength[:, ::-1], trust * strength, none])
 
 
-def _score(counts: np.ndarray, chance: np.ndarray, terms: np.ndarray) -> np.ndarray:
+def _log_linear_gradient(counts: np.ndarray, probs: np.ndarray, design: np.ndarray) -> np.ndarray:
     """The gradient of a log-linear model's log likelihood."""
-    surplus = counts - counts.sum(1, keepdims=True) * chance
-    return surplus.ravel() @ terms.reshape(surplus.size, -1)
+    residual = counts - counts.sum(1, keepdims=True) * probs
+    return residual.ravel() @ design.reshape(residual.size, -1)
 
 
 @inline_kernel
 def joint(prior: np.ndarray, relative: np.ndarray, no_edge: float, out: np.ndarray) -> float:
-    """Write prior times likelihood into `out`, and return its sum."""
-    total = out[NONE] = prior[NONE] * no_edge
+    """Write one link's prior times its likelihood into `out`, and return the sum."""
+    total = out[NO_EDGE] = prior[NO_EDGE] * no_edge
     for cell in range(CELLS):
         out[cell] = prior[cell] * relative[cell]
         total += out[cell]
@@ -159,17 +228,17 @@ def joint(prior: np.ndarray, relative: np.ndarray, no_edge: float, out: np.ndarr
 @fast_kernel
 def _expected_counts(
     table: np.ndarray,
-    claim: np.ndarray,
+    declared_bin: np.ndarray,
     relative: np.ndarray,
     no_edge: np.ndarray,
     count: np.ndarray,
 ) -> tuple[float, np.ndarray]:
-    """The log likelihood of all links, and the sum of their posteriors by claim."""
-    fit, expected, mass = 0.0, np.zeros(table.shape), np.empty(CELLS + 1)
-    for k in range(len(claim)):
-        total = joint(table[claim[k]], relative[k], no_edge[k], mass)
-        fit += count[k] * np.log(total)
-        share, sums = count[k] / total, expected[claim[k]]
+    """An E step: the log likelihood of all links, and the sum of their posteriors in each bin."""
+    log_likelihood, expected, mass = 0.0, np.zeros(table.shape), np.empty(CELLS + 1)
+    for k in range(len(declared_bin)):
+        total = joint(table[declared_bin[k]], relative[k], no_edge[k], mass)
+        log_likelihood += count[k] * np.log(total)
+        scale, sums = count[k] / total, expected[declared_bin[k]]
         for cell in range(CELLS + 1):
-            sums[cell] += share * mass[cell]
-    return fit, expected
+            sums[cell] += scale * mass[cell]
+    return log_likelihood, expected

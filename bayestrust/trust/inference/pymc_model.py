@@ -6,51 +6,70 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayestrust.trust.inference.categories import Topics
-from bayestrust.trust.inference.likelihood import FLOOR, Context
-from bayestrust.trust.inference.prior import EXCEPTION, LinkPrior, kind_shares
+from bayestrust.data.dataset import Dataset
+from bayestrust.trust.inference.categories import CategoryLikelihood
+from bayestrust.trust.inference.common_items import LinkBlock
+from bayestrust.trust.inference.likelihood import ItemAdjustments, LikelihoodInputs, counted_items
+from bayestrust.trust.inference.posterior import LinkPosterior
+from bayestrust.trust.inference.prior import KIND_DISTRUST, KIND_NONE, KIND_TRUST, kind_probs
 
 if TYPE_CHECKING:
     import pymc as pm
 
+# In this order, the variable `kind` is the sign of the weight plus 1.
+_KINDS_BY_SIGN = [KIND_DISTRUST, KIND_NONE, KIND_TRUST]
+
 
 def link_model(
-    prior: LinkPrior,
-    claim: int,
-    likings: tuple[np.ndarray, np.ndarray],
-    context: Context,
-    item: np.ndarray,
-    topics: Topics | None,
+    link: int,
+    data: Dataset,
+    inputs: LikelihoodInputs,
+    posterior: LinkPosterior,
+    categories: CategoryLikelihood | None,
 ) -> pm.Model:
-    """`likings` are the source's and the target's, by common item and draw of the baseline."""
+    """The model of `data.links[link]`, with a continuous strength in place of the grid."""
     import pymc as pm
 
-    mine, theirs = likings
-    power, lean, room = (
-        part[:, None] if len(part) else neutral
-        for part, neutral in zip(context, (1, 0, 1), strict=True)
+    prior, declared_bin = posterior.prior, posterior.declared_bin[link]
+    rows = np.array([link], np.int32)
+    common = counted_items(
+        LinkBlock(rows, data.links.source[rows], data.links.target[rows]), inputs
     )
-    agreed, foreseen = room * theirs * (mine + lean) / (1 + mine * lean), room * theirs * lean
 
-    def weight(prefix: str, shares: np.ndarray, shapes: Any, **dims: str) -> Any:
-        kind = pm.Categorical(f"{prefix}kind", shares[[0, 2, 1]], **dims)  # distrust, none, trust
+    # The terms of `ItemAdjustments`' formula, by common item and draw of the baseline.
+    m_source, m_target = inputs.liking[common.source_row], inputs.liking[common.target_row]
+    adjustments = ItemAdjustments.of(common, inputs)
+    power = _column_or(adjustments.power, 1)
+    cavity = _column_or(adjustments.cavity_liking, 0)
+    attenuated = _column_or(adjustments.attenuation, 1) * m_target
+    agreement = attenuated * (m_source + cavity) / (1 + m_source * cavity)
+    expected = attenuated * cavity
+
+    def signed_weight(prefix: str, table: np.ndarray, shapes: Any, **dims: str) -> Any:
+        kind = pm.Categorical(f"{prefix}kind", kind_probs(table)[_KINDS_BY_SIGN], **dims)
         position = pm.Beta(f"{prefix}position", *shapes, **dims)
-        return (kind - 1) * (FLOOR + (1 - FLOOR) * position)
+        return (kind - 1) * (prior.grid.floor + (1 - prior.grid.floor) * position)
 
     with pm.Model() as model:
-        overall = weight("", kind_shares(prior.table)[claim], prior.strength_shapes(claim))
-        acting = pm.Deterministic("weight", overall)[None]
-        category = np.zeros(len(item), int)
-        if topics is not None:
-            category = topics.of_item[item]
-            model.add_coord("category", topics.names.labels.tolist())
-            own = weight("own_", kind_shares(EXCEPTION), (1, 1), dims="category")
-            exception = pm.Bernoulli("exception", topics.exceptions, dims="category")
-            acting = pm.math.switch(exception, own, overall)
-            pm.Deterministic("category_weight", acting, dims="category")
-        rho = (acting / (2 - abs(acting)))[category, None]
-        log_ratio = power * (pm.math.log1p(rho * agreed) - pm.math.log1p(rho * foreseen))
-        member = np.arange(category.max(initial=0) + 1)[:, None] == category
-        by_draw = pm.math.dot(member.astype(float), log_ratio) - np.log(mine.shape[1])
+        overall = signed_weight("", prior.table[declared_bin], prior.strength_shapes(declared_bin))
+        # Without categories, all items are in one, which has the overall weight.
+        weight = pm.Deterministic("weight", overall)[None]
+        category = np.zeros(len(common.source_row), int)
+        if categories is not None:
+            category = categories.items.of_item[data.item[common.source_row]]
+            model.add_coord("category", categories.items.names.labels.tolist())
+            own = signed_weight("own_", prior.exception_table, (1, 1), dims="category")
+            exception = pm.Bernoulli("exception", categories.exception_prob, dims="category")
+            weight = pm.math.switch(exception, own, overall)
+            pm.Deterministic("category_weight", weight, dims="category")
+        rho = (weight / (2 - abs(weight)))[category, None]
+        log_ratio = power * (pm.math.log1p(rho * agreement) - pm.math.log1p(rho * expected))
+        # Each category's product over its items is averaged over the draws.
+        in_category = np.arange(category.max(initial=0) + 1)[:, None] == category
+        by_draw = pm.math.dot(in_category.astype(float), log_ratio) - np.log(m_source.shape[1])
         pm.Potential("ratings", pm.math.logsumexp(by_draw, axis=1).sum())
     return model
+
+
+def _column_or(values: np.ndarray, neutral: int) -> Any:
+    return values[:, None] if len(values) else neutral

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayestrust.core.checks import check_choice, check_count
+from bayestrust.core.checks import check_choice, check_count, check_n_jobs
 from bayestrust.core.compiled import inline_kernel, kernel
 from bayestrust.core.display import Result, Summary
 from bayestrust.core.errors import LimitError
@@ -16,26 +17,41 @@ from bayestrust.core.parallel import blocks, map_tasks
 from bayestrust.core.storage.netcdf import Saveable
 from bayestrust.data.dataset import Dataset, check_data
 from bayestrust.data.links import Links
+from bayestrust.data.search import Matches, intersect
 from bayestrust.data.similarity import user_similarities
 from bayestrust.data.sparse import Rows
-from bayestrust.trust.opinions.opinion import Opinion, curves, discounted, evidence
+from bayestrust.trust.opinions.formulas import similarity_shape
+from bayestrust.trust.opinions.opinion import Opinion
+from bayestrust.trust.opinions.two_hop import OpinionGraph, two_hop_evidence
 from bayestrust.trust.propagation.propagate import encode_pairs
 
 UNCERTAINTIES = ("count", "error", "beta")
 MAX_DIRECT_OPINIONS = 50_000_000
 _USERS_PER_TASK = 128
-_PAIRS_PER_TASK = 50_000
-_TIE = 1e-9
-
-_discounted, _evidence = inline_kernel(discounted), inline_kernel(evidence)
+_TIE = 1e-9  # a deviation this small is rounding, and counts as 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RatingOpinions(Result, Saveable):
-    """The direct opinions found by `rating_opinions`. It can stand for a trust graph."""
+    """The direct opinions found by `rating_opinions`. It can stand for a trust graph.
+
+    Attributes
+    ----------
+    links : DataFrame
+        One row for each direct opinion.
+    graph : Links
+        The same pairs, each with its belief less its disbelief as the weight.
+    opinion : Opinion
+        The opinion of each pair.
+    common, similarity : ndarray
+        Each pair's number of common items, and Pearson's correlation over them.
+    min_common, shape, k
+        The arguments of `rating_opinions`.
+    """
 
     graph: Links
     opinion: Opinion
+    _: KW_ONLY
     common: np.ndarray
     similarity: np.ndarray
     min_common: int
@@ -50,30 +66,55 @@ class RatingOpinions(Result, Saveable):
         return pd.concat([ends, self.opinion.to_frame(), table["weight"]], axis=1)
 
     def indirect(self, pairs: pd.DataFrame, *, n_jobs: int = -1) -> pd.DataFrame:
-        """Each pair's opinion through the people between them, as in the paper's Figure 4.
+        """Each pair's opinion through the people between them.
 
-        Every two-hop path is discounted, and the paths reach a consensus. The pair's own direct
-        opinion takes no part. With no `paths`, the opinion is all uncertainty, and `similarity`,
-        which is otherwise recovered from it, is NaN.
+        As in Figure 4 of Pitsilis and Marshall (2008), every two-hop path is discounted, and the
+        paths reach a consensus. The pair's own direct opinion takes no part.
+
+        Parameters
+        ----------
+        pairs : DataFrame
+            The columns source and target.
+        n_jobs : int, default -1
+            Number of cores to use; -1 means all. Results do not depend on it.
+
+        Returns
+        -------
+        DataFrame
+            The pairs, with the number of `paths`, the `similarity` that is recovered from the
+            opinion, belief, disbelief, uncertainty and weight. With no paths, the opinion is all
+            uncertainty and the similarity is NaN.
+
+        Examples
+        --------
+        Users a and c have no item in common, but both agree with b.
+
+        >>> items = [1, 2, 3, 1, 2, 3, 4, 5, 6, 4, 5, 6]
+        >>> ratings = pd.DataFrame({"user": list("aaabbbbbbccc"), "item": items})
+        >>> network = rating_opinions(Dataset(ratings.assign(rating=[1, 3, 5] * 4)), min_common=3)
+        >>> pairs = pd.DataFrame({"source": ["a"], "target": ["c"]})
+        >>> network.indirect(pairs)[["paths", "belief", "uncertainty"]].round(2)
+           paths  belief  uncertainty
+        0      1    0.56         0.44
         """
         source, target = encode_pairs(self.graph.users, pairs)
-        order = np.argsort(source, kind="stable")
-        tasks = [(source[order[r]], target[order[r]]) for r in blocks(len(order), _PAIRS_PER_TASK)]
-        shared = (self.graph.outgoing, self.graph.incoming, *self._arranged)
-        sums = np.empty((len(order), 3))
-        if tasks:
-            sums[order] = np.concatenate(
-                [*map_tasks(_two_hops, tasks, shared=shared, n_jobs=n_jobs)]
-            )
-        opinion = Opinion.from_evidence(sums[:, 0], sums[:, 1])
+        evidence = two_hop_evidence(self._opinion_graph, source, target, n_jobs)
+        opinion = Opinion.from_evidence(evidence.agreements, evidence.disagreements)
         return pairs[["source", "target"]].assign(
-            paths=sums[:, 2].astype(np.int64),
+            paths=evidence.paths,
             similarity=opinion.to_similarity(self.shape, self.k),
             **opinion.to_frame().set_axis(pairs.index),
             weight=opinion.weight,
         )
 
     def summary(self) -> Summary:
+        """How many opinions there are, and their table.
+
+        Returns
+        -------
+        Summary
+            The answer in a sentence, and the table behind it.
+        """
         return Summary(
             f"{len(self.graph):,} opinions among {len(np.unique(self.graph.source)):,} users, "
             f"each from at least {self.min_common} common items",
@@ -81,10 +122,8 @@ class RatingOpinions(Result, Saveable):
         )
 
     @cached_property
-    def _arranged(self) -> tuple[np.ndarray, np.ndarray]:
-        """Beliefs in the order of the outgoing links, and opinions in that of the incoming."""
-        parts = self.opinion.to_frame().to_numpy()
-        return parts[self.graph.outgoing.entry, 0], parts[self.graph.incoming.entry].copy("C")
+    def _opinion_graph(self) -> OpinionGraph:
+        return OpinionGraph.of(self.graph, self.opinion)
 
 
 def rating_opinions(
@@ -97,13 +136,42 @@ def rating_opinions(
     n_jobs: int = -1,
     progress: bool = True,
 ) -> RatingOpinions:
-    """Opinions between all users with `min_common` common items (Pitsilis and Marshall 2008).
+    """Opinions between all users who rated enough of the same items, by the method of [1]_.
 
-    Pearson's correlation sets the balance of belief and disbelief, through `shape` and `k` (see
-    `Opinion.from_similarity`). `uncertainty` is "count", 1 / (n + 1) for n common items, or
-    "error", how badly the target's ratings predict the source's. "beta" instead counts as evidence
-    the items on which the two are on the same and on opposite sides of their means.
+    Pearson's correlation s sets the balance of belief and disbelief, through a function f: see
+    `Opinion.from_similarity`.
 
+    Parameters
+    ----------
+    data : Dataset
+        The ratings. Declared links are not used.
+    min_common : int, default 10
+        The fewest common items with which a pair holds opinions; at least 2.
+    uncertainty : {"count", "error", "beta"}, default "count"
+        "count" is 1 / (n + 1) for n common items, and "error" is how badly the target's ratings
+        predict the source's. "beta" instead counts as evidence the items on which the two are on
+        the same and on opposite sides of their means.
+    shape : {"linear", "sine", "arcsine", "root", "power"}, default "linear"
+        f is s, sin(pi s / 2), the inverse of that, or the k-th root or power, keeping the sign.
+    k : float, default 3
+        The exponent of "root" and "power"; at least 1.
+    n_jobs : int, default -1
+        Number of cores to use; -1 means all. Results do not depend on it.
+    progress : bool, default True
+        Whether to show a progress bar during long work.
+
+    Returns
+    -------
+    RatingOpinions
+        The direct opinions in `links`. Its method `indirect` passes them on.
+
+    References
+    ----------
+    .. [1] G. Pitsilis and L. Marshall (2008). Modeling Trust for Recommender Systems using
+       Similarity Metrics.
+
+    Examples
+    --------
     >>> ratings = pd.DataFrame({"user": list("aaabbb"), "item": [1, 2, 3] * 2})
     >>> data = Dataset(ratings.assign(rating=[1, 2, 3, 1, 3, 2]))
     >>> rating_opinions(data, min_common=3)
@@ -115,23 +183,33 @@ def rating_opinions(
     check_data(data)
     check_count(min_common, "min_common", 2)
     check_choice(uncertainty, UNCERTAINTIES, "uncertainty")
-    curves(shape, k)
+    similarity_shape(shape, k)  # checks both before the work
+    check_n_jobs(n_jobs)
     users = np.flatnonzero(np.diff(data.by_user.start) >= min_common)
     _check_size(data, users, min_common)
     tasks = [users[part] for part in blocks(len(users), _USERS_PER_TASK)] or [users]
     label = "Comparing users" if progress and len(tasks) > 16 else None
     shared = (data, min_common, uncertainty)
     parts = map_tasks(_compare, tasks, shared=shared, n_jobs=n_jobs, progress=label)
-    source, target, similarity, common, measure = map(np.concatenate, zip(*parts, strict=True))
+    source, target, similarity, common, statistic = map(np.concatenate, zip(*parts, strict=True))
     if uncertainty == "beta":
-        opinion = Opinion.from_evidence(measure, common - measure)
+        opinion = Opinion.from_evidence(statistic, common - statistic)
     else:
-        opinion = Opinion.from_similarity(similarity, measure, shape, k)
+        opinion = Opinion.from_similarity(similarity, statistic, shape, k)
     graph = Links(data.users, source, target, opinion.weight)
-    return RatingOpinions(graph, opinion, common, similarity, min_common, shape, k)
+    return RatingOpinions(
+        graph,
+        opinion,
+        common=common,
+        similarity=similarity,
+        min_common=min_common,
+        shape=shape,
+        k=k,
+    )
 
 
 def _check_size(data: Dataset, users: np.ndarray, min_common: int) -> None:
+    """Refuse too many opinions, whose number is estimated from about 100 users."""
     if len(users) ** 2 > MAX_DIRECT_OPINIONS:
         sample = users[:: max(len(users) // 100, 1)]
         count = len(user_similarities(data, sample, min_common).first) * len(users) // len(sample)
@@ -142,45 +220,61 @@ def _check_size(data: Dataset, users: np.ndarray, min_common: int) -> None:
             )
 
 
-def _compare(
-    users: np.ndarray, data: Dataset, min_common: int, uncertainty: str
-) -> tuple[np.ndarray, ...]:
-    """Similarities, and with each its uncertainty or, for "beta", its number of agreements."""
-    found, scale = user_similarities(data, users, min_common), data.scale
+class _ComparedUsers(NamedTuple):
+    source: np.ndarray
+    target: np.ndarray
+    similarity: np.ndarray
+    common: np.ndarray
+    statistic: np.ndarray  # the uncertainty or, for "beta", the number of agreements
+
+
+def _compare(users: np.ndarray, data: Dataset, min_common: int, uncertainty: str) -> _ComparedUsers:
+    """Compare each of `users` with everyone."""
+    pairs, scale = user_similarities(data, users, min_common), data.scale
     if uncertainty == "count":
-        return *found, 1 / (found.common + 1)
-    error, agreements = _withheld(data.by_user, found.first, found.second, scale.low, scale.high)
-    top = max(scale.high, scale.high - scale.low)
-    return *found, error / top if uncertainty == "error" else agreements
+        statistic = 1 / (pairs.common + 1)
+    else:
+        matches = Matches.room_for(data.by_user, users)
+        error, agreements = _error_and_agreements(
+            data.by_user, pairs.first, pairs.second, (scale.low, scale.high), matches
+        )
+        largest_error = max(scale.high, scale.high - scale.low)
+        statistic = error / largest_error if uncertainty == "error" else agreements
+    return _ComparedUsers(pairs.first, pairs.second, pairs.value, pairs.common, statistic)
 
 
 @kernel
-def _withheld(
-    rated: Rows, source: np.ndarray, target: np.ndarray, low: float, high: float
+def _error_and_agreements(
+    ratings: Rows,
+    source: np.ndarray,
+    target: np.ndarray,
+    ends: tuple[float, float],
+    matches: Matches,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean error of predicting each common rating from the others, and the agreements."""
-    start, column, _, value = rated
+    """Each pair's leave-one-out mean absolute error, and its number of agreements.
+
+    The source's rating of each common item is predicted from the target's, by Resnick's formula
+    with one neighbour, and clipped to the `ends` of the scale. An agreement is an item on which
+    both lie on the same side of their means; a tie counts as half.
+    """
+    low, high = ends
     error, agreements = np.zeros(len(source)), np.zeros(len(source))
-    longest = np.diff(start).max()
-    mine, theirs = np.empty(longest), np.empty(longest)
+    of_source, of_target = np.empty(len(matches.first)), np.empty(len(matches.first))
     for pair in range(len(source)):
-        at, met, n = start[source[pair]], start[target[pair]], 0
-        while at < start[source[pair] + 1] and met < start[target[pair] + 1]:
-            item, other = column[at], column[met]
-            mine[n], theirs[n] = value[at], value[met]
-            n += item == other
-            at += item <= other
-            met += other <= item
-        my_mean, their_mean = mine[:n].mean(), theirs[:n].mean()
-        scatter = 0.0
+        n = intersect(ratings, source[pair], ratings, target[pair], matches)
         for at in range(n):
-            scatter += (mine[at] - my_mean) * (theirs[at] - their_mean)
+            of_source[at] = ratings.value[matches.first[at]]
+            of_target[at] = ratings.value[matches.second[at]]
+        source_mean, target_mean = of_source[:n].mean(), of_target[:n].mean()
+        cross_product = 0.0
         for at in range(n):
-            x, y = mine[at] - my_mean, theirs[at] - their_mean
-            # Resnick's formula with one neighbour, on the means and the sign without this item.
-            follows = _sign(scatter - x * y * n / (n - 1))
-            predicted = my_mean - x / (n - 1) + follows * y * n / (n - 1)
-            error[pair] += abs(min(max(predicted, low), high) - mine[at]) / n
+            cross_product += (of_source[at] - source_mean) * (of_target[at] - target_mean)
+        for at in range(n):
+            x, y = of_source[at] - source_mean, of_target[at] - target_mean
+            # The correlation's sign and both means are those without this item.
+            direction = _sign(cross_product - x * y * n / (n - 1))
+            predicted = source_mean - x / (n - 1) + direction * y * n / (n - 1)
+            error[pair] += abs(min(max(predicted, low), high) - of_source[at]) / n
             agreements[pair] += (1 + _sign(x) * _sign(y)) / 2
     return error, agreements
 
@@ -188,34 +282,3 @@ def _withheld(
 @inline_kernel
 def _sign(value: float) -> int:
     return int(value > _TIE) - int(value < -_TIE)
-
-
-@kernel
-def _two_hops(
-    pairs: tuple[np.ndarray, np.ndarray],
-    outgoing: Rows,
-    incoming: Rows,
-    belief: np.ndarray,
-    advice: np.ndarray,
-) -> np.ndarray:
-    """Each pair's evidence for and against, summed over its paths, and the number of paths."""
-    sources, targets = pairs
-    sums, trust, marked = np.zeros((len(sources), 3)), np.full(len(outgoing.start), -1.0), -1
-    for pair, source in enumerate(sources):
-        target = targets[pair]
-        if source < 0 or target < 0 or source == target:
-            continue
-        if source != marked:
-            if marked >= 0:
-                trust[outgoing.column[outgoing.start[marked] : outgoing.start[marked + 1]]] = -1.0
-            span = slice(outgoing.start[source], outgoing.start[source + 1])
-            trust[outgoing.column[span]], marked = belief[span], source
-        agreements = disagreements = paths = 0.0
-        for at in range(incoming.start[target], incoming.start[target + 1]):
-            between = trust[incoming.column[at]]
-            if between >= 0:
-                b, d, u = _discounted(between, advice[at, 0], advice[at, 1], advice[at, 2])
-                r, s = _evidence(b, d, u)
-                agreements, disagreements, paths = agreements + r, disagreements + s, paths + 1
-        sums[pair, 0], sums[pair, 1], sums[pair, 2] = agreements, disagreements, paths
-    return sums

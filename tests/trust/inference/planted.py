@@ -12,6 +12,7 @@ SKEWED = (0.03, 0.04, 0.08, 0.2, 0.65)
 
 def planted_pairs(
     seed=0,
+    *,
     links=600,
     common=60,
     kinds=(1 / 3, 1 / 3, 1 / 3),
@@ -38,8 +39,8 @@ def planted_pairs(
     users = (hops + 1) * links
     items = rng.permuted(np.tile(np.arange(2 * common), (links, 1)), axis=1)[:, :common]
     item, user = np.tile(items.ravel(), hops + 1), np.arange(users).repeat(common)
-    luck = np.where(likes.ravel(), 1, -1) * abs(rng.normal(0, noise, len(user)))
-    score = rng.normal(0, 0.5, users)[user] + rng.normal(0, 0.6, 2 * common)[item] + luck
+    noise_term = np.where(likes.ravel(), 1, -1) * abs(rng.normal(0, noise, len(user)))
+    score = rng.normal(0, 0.5, users)[user] + rng.normal(0, 0.6, 2 * common)[item] + noise_term
     rating = 1 + np.searchsorted(score.std() * ndtri(np.cumsum(levels)[:-1]), score)
     trust = pd.DataFrame({"source": np.arange(users - links), "target": np.arange(links, users)})
     ratings = pd.DataFrame({"user": user, "item": item, "rating": rating})
@@ -52,10 +53,10 @@ def judge(links, weight):
         links["p_distrust"], 1 - links["p_distrust"] - links["p_trust"], links["p_trust"]
     ]
     truth = np.eye(3)[np.sign(weight).astype(int) + 1]
-    surplus = np.bincount((chance.ravel() * 5).astype(int), (truth - chance).ravel())
+    gap = np.bincount((chance.ravel() * 5).astype(int), (truth - chance).ravel())
     return {
         "correct": truth[np.arange(len(truth)), chance.argmax(axis=1)].mean(),
-        "calibration": abs(surplus).sum() / chance.size,
+        "calibration": abs(gap).sum() / chance.size,
         "coverage": ((links["lower"] <= weight) & (weight <= links["upper"])).mean(),
         "rmse": np.sqrt(np.mean((links["mean"] - weight) ** 2)),
     }
@@ -64,6 +65,6 @@ def judge(links, weight):
 def shuffled(data, within, seed):
     """The same ratings, dealt out anew within each "user" or "item", or (None) among all."""
     group = np.zeros(len(data)) if within is None else getattr(data, within)
-    luck, rating = np.random.default_rng(seed).random(len(data)), np.empty(len(data))
-    rating[np.argsort(group, kind="stable")] = data.rating[np.lexsort((luck, group))]
+    order, rating = np.random.default_rng(seed).random(len(data)), np.empty(len(data))
+    rating[np.argsort(group, kind="stable")] = data.rating[np.lexsort((order, group))]
     return bt.Dataset(data.ratings.assign(rating=rating))

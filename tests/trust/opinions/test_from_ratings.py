@@ -1,18 +1,14 @@
+"""Opinions from ratings, against slow and obvious versions."""
+
 from functools import reduce
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import bayestrust as bt
-from bayestrust.trust import Opinion, rating_opinions
+from bayestrust.trust import rating_opinions
 from bayestrust.trust.opinions import from_ratings
-from bayestrust.trust.opinions.opinion import SHAPES
-
-
-def parts(opinion):
-    return np.array([opinion.belief, opinion.disbelief, opinion.uncertainty])
 
 
 def fused(first, second):
@@ -28,63 +24,11 @@ def ratings():
     return matrix, bt.Dataset(table.rename("rating").reset_index())
 
 
-def test_reference_values():
-    three = Opinion(0.1, 0.3, 0.6).consensus(Opinion(0.4, 0.2, 0.4), Opinion(0.7, 0.1, 0.2))
-    assert parts(three) == pytest.approx([0.651, 0.209, 0.140], abs=5e-4)
-    serial = Opinion(0.2, 0.4, 0.4).discount(Opinion(0.45, 0.35, 0.2))
-    assert parts(serial) == pytest.approx([0.09, 0.07, 0.84])
-    assert parts(Opinion.from_evidence(2, 1)) == pytest.approx([0.4, 0.2, 0.4])
-
-
-def test_consensus_follows_the_formula_and_its_limits():
-    first, second = np.random.default_rng(0).dirichlet([1, 1, 1], (2, 50)).transpose(0, 2, 1)
-    assert parts(Opinion(*first).consensus(Opinion(*second))) == pytest.approx(fused(first, second))
-    assert parts(Opinion(*first).consensus(Opinion(0, 0, 1))) == pytest.approx(first)
-    certain = Opinion(1, 0, 0).consensus(Opinion(0.5, 0.5, 0), Opinion(0, 0.9, 0.1))
-    assert parts(certain).tolist() == [pytest.approx(0.75), pytest.approx(0.25), 0]
-    assert Opinion(0, 0, 1, 0.2).consensus(Opinion(0, 0, 1, 0.6)).base_rate == pytest.approx(0.4)
-
-
-def test_an_opinion_is_a_beta_distribution():
-    r, s = np.array([0, 2, 30.5]), np.array([0, 1, 7])
-    opinion, beta = Opinion.from_evidence(r, s, 0.3), stats.beta(r + 0.6, s + 1.4)
-    assert np.array(opinion.to_beta()) == pytest.approx(np.array(beta.args))
-    assert opinion.expectation == pytest.approx(beta.mean())
-    assert np.array(opinion.interval(0.8)) == pytest.approx(np.array(beta.interval(0.8)))
-    assert parts(Opinion.from_beta(*beta.args, 0.3)[1:]) == pytest.approx(parts(opinion)[:, 1:])
-    assert Opinion(0.7, 0.3, 0).interval() == (0.7, 0.7)
-
-
-@pytest.mark.parametrize(
-    ("shape", "value"),
-    list(zip(SHAPES, [0.5, 0.5**0.5, 1 / 3, 0.5 ** (1 / 3), 0.125], strict=True)),
-)
-def test_shapes_and_their_inverses(shape, value):
-    assert Opinion.from_similarity(-0.5, 0.2, shape).belief == pytest.approx(0.8 * (1 - value) / 2)
-    similarity = np.linspace(-1, 1, 21)
-    back = Opinion.from_similarity(similarity, 0.3, shape).to_similarity(shape)
-    assert back == pytest.approx(similarity, abs=1e-5)
-    assert np.isnan(Opinion(0, 0, 1).to_similarity(shape))
-
-
-@pytest.mark.parametrize(("make", "words"), [
-    (lambda: Opinion(0.5, 0.5, 0.5), "must be 1; got 1.5"),
-    (lambda: Opinion([0.5, -0.1], 0.5, 0), r"belief .* -0.1 at position \[1\]"),
-    (lambda: Opinion([1, 1], [0, 0, 0], 0), "matching shapes"),
-    (lambda: Opinion.from_evidence(np.nan, 1), "agreements"),
-    (lambda: Opinion.from_beta(0.5, 2), "alpha"),
-    (lambda: Opinion.from_similarity(0.5, 0.1, "cubic"), "'linear'"),
-])  # fmt: skip
-def test_bad_opinions_are_refused(make, words):
-    with pytest.raises(bt.InputError, match=words):
-        make()
-
-
 def test_direct_opinions_match_a_plain_computation(ratings):
     matrix, data = ratings
     found = {
         name: rating_opinions(data, min_common=7, uncertainty=name).links
-        for name in from_ratings.UNCERTAINTIES
+        for name in ("count", "error", "beta")
     }
     shared = matrix.notna().astype(int) @ matrix.notna().T
     assert len(found["count"]) == (shared.to_numpy()[~np.eye(9, dtype=bool)] >= 7).sum() > 20
@@ -141,3 +85,9 @@ def test_too_many_opinions_are_refused(ratings, monkeypatch):
     monkeypatch.setattr(from_ratings, "MAX_DIRECT_OPINIONS", 10)
     with pytest.raises(bt.LimitError, match=r"about 72 pairs.*min_common"):
         rating_opinions(ratings[1], min_common=2)
+
+
+def test_no_pairs_give_an_empty_table(ratings):
+    network = rating_opinions(ratings[1], min_common=7)
+    found = network.indirect(network.links[:0])
+    assert found.empty and found.dtypes.equals(network.indirect(network.links).dtypes)

@@ -6,10 +6,12 @@ import pytest
 from scipy.special import logsumexp
 
 import bayestrust as bt
-from bayestrust.trust.inference import likelihood
-from bayestrust.trust.inference.likelihood import WEIGHT
+from bayestrust.trust.inference import common_items
+from bayestrust.trust.inference.grid import GRID
 from bayestrust.trust.inference.posterior import link_posterior
 from bayestrust.trust.inference.prior import LinkPrior
+
+WEIGHT = GRID.weight
 
 
 def random_case(seed, users=30, items=400):
@@ -22,36 +24,42 @@ def random_case(seed, users=30, items=400):
     return data, rng.uniform(-1, 1, (len(data), 3)).astype(np.float32)
 
 
-def plain_posterior(data, liking, posterior, freshness):
+def plain_posterior(data, liking, posterior, time_decay):
     """Each link's probabilities of every cell and of no edge, and its support."""
     rows = data.ratings.reset_index()
-    for (source, target), claim in zip(data.trust.iloc[:, :2].values, posterior.claim, strict=True):
+    for (source, target), declared_bin in zip(
+        data.trust.iloc[:, :2].values, posterior.declared_bin, strict=True
+    ):
         both = rows[rows["user"] == source].merge(rows[rows["user"] == target], on="item")
         both = both[both["time_y"] <= both["time_x"]] if posterior.prior.ordered else both
         first, second = both["index_x"], both["index_y"]
         agreement = (liking[first] * liking[second]).astype(float)[..., None]
-        power = np.maximum(freshness[first], freshness[second])[:, None, None]
+        power = np.maximum(time_decay[first], time_decay[second])[:, None, None]
         logs = (power * np.log1p(WEIGHT / (2 - abs(WEIGHT)) * agreement)).sum(axis=0)
         logs = np.append(logsumexp(logs, axis=0) - np.log(liking.shape[1]), 0)
-        prior = posterior.prior.table[claim]
+        prior = posterior.prior.table[declared_bin]
         mass = prior * np.exp(logs - logs.max())
         yield mass / mass.sum(), logsumexp(logs[:-1], b=prior[:-1] / prior[:-1].sum())
 
 
 @pytest.mark.parametrize(("ordered", "fading"), [(False, False), (True, False), (False, True)])
 def test_posteriors_match_the_formula(ordered, fading, monkeypatch):
-    monkeypatch.setattr(likelihood, "_BLOCK_RATINGS", 500)
+    monkeypatch.setattr(common_items, "_BLOCK_RATINGS", 500)
     data, liking = random_case(ordered + 2 * fading)
-    freshness = np.exp2(data.time - 4).astype(np.float32) if fading else None
+    time_decay = np.exp2(data.time - 4).astype(np.float32) if fading else None
     prior = LinkPrior(link_posterior(data, liking).prior.parameters, ordered)
-    found = link_posterior(data, liking, prior=prior, freshness=freshness)
-    plain = plain_posterior(data, liking, found, freshness if fading else np.ones(len(data)))
+    found = link_posterior(data, liking, prior=prior, time_decay=time_decay)
+    plain = plain_posterior(data, liking, found, time_decay if fading else np.ones(len(data)))
     mass, support = map(np.array, zip(*plain, strict=True))
     assert found.common.min() == 0 and found.common.max() > 128
     np.testing.assert_allclose(found.support, support, atol=1e-4)
     np.testing.assert_allclose(found.p_trust, mass[:, 16:32].sum(axis=1), atol=1e-5)
     np.testing.assert_allclose(found.p_distrust, mass[:, :16].sum(axis=1), atol=1e-5)
     np.testing.assert_allclose(found.mean, mass[:, :32] @ WEIGHT, atol=1e-5)
+    np.testing.assert_allclose(found.mean_square, mass[:, :32] @ WEIGHT**2, atol=1e-5)
+    coupling = np.arctanh(WEIGHT / (2 - abs(WEIGHT)))
+    np.testing.assert_allclose(found.coupling_mean, mass[:, :32] @ coupling, atol=1e-5)
+    np.testing.assert_allclose(found.coupling_mean_square, mass[:, :32] @ coupling**2, atol=1e-4)
 
 
 def test_draws_and_intervals_follow_the_posterior():
@@ -80,13 +88,13 @@ def test_the_prior_is_recovered_from_weak_evidence():
     declared = rng.choice([0.2, 1.0], links)
     real = rng.random(links) < np.where(declared == 1, 0.4, 0.8)
     weight = real * (0.3 + 0.7 * rng.beta(5, 2, links))
-    theirs = rng.choice([-1, 1], (links, items))
+    of_target = rng.choice([-1, 1], (links, items))
     agree = rng.random((links, items)) < (1 + weight / (2 - weight))[:, None] / 2
-    liking = np.c_[np.where(agree, theirs, -theirs), theirs].reshape(-1, 1)
+    liking = np.c_[np.where(agree, of_target, -of_target), of_target].reshape(-1, 1)
     found = link_posterior(disjoint_pairs(links, items, declared), liking)
-    for claim, share in [(24, 0.8), (40, 0.4)]:
-        assert found.prior.table[claim, 16:32].sum() == pytest.approx(share, abs=0.04)
-        assert found.prior.mean[claim] == pytest.approx(share * 0.8, abs=0.02)
+    for declared_bin, share in [(24, 0.8), (40, 0.4)]:
+        assert found.prior.table[declared_bin, 16:32].sum() == pytest.approx(share, abs=0.04)
+        assert found.prior.mean[declared_bin] == pytest.approx(share * 0.8, abs=0.02)
 
 
 def test_thousands_of_common_items_stay_finite():

@@ -1,18 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logsumexp
 
 import bayestrust as bt
-from analyses.benchmarks.planted import SKEWED, judge, planted_pairs
-from bayestrust.data.simulation.generate import simulate
+from tests.trust.inference.planted import SKEWED, judge, planted_pairs
 
 DENSE = {"users": 400, "items": 400, "ratings": 70_000, "links": 350, "taste": 0}
 
 
 @pytest.fixture(scope="module")
 def community():
-    return simulate(users=120)
+    return bt.datasets.simulate(users=120)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def test_a_link_without_evidence_stays_at_its_prior(inferred):
 
 
 def test_order_in_time_is_used_only_where_it_matters():
-    assert bt.infer_trust(simulate(**DENSE)).posterior.prior.ordered
+    assert bt.infer_trust(bt.datasets.simulate(**DENSE)).posterior.prior.ordered
     data, weight = planted_pairs(links=200)
     times = np.random.default_rng(0).random(len(data))
     timed = bt.infer_trust(bt.Dataset(data.ratings.assign(time=times), data.trust))
@@ -56,7 +57,7 @@ def test_order_in_time_is_used_only_where_it_matters():
 
 
 def test_intervals_hold_where_several_links_pull_on_one_rating():
-    data = simulate(users=300, items=300, ratings=40_000, taste=0)
+    data = bt.datasets.simulate(users=300, items=300, ratings=40_000, taste=0)
     score = judge(bt.infer_trust(data).links, data.truth.links["weight"])
     assert score["coverage"] > 0.87 and score["calibration"] < 0.03
 
@@ -79,7 +80,7 @@ def test_a_friend_in_common_is_explained_away_once_times_are_known():
 
 
 def test_tastes_in_the_baseline_stop_shared_taste_from_counting():
-    data = simulate(**DENSE | {"taste": 1.5, "influence": 0})
+    data = bt.datasets.simulate(**DENSE | {"taste": 1.5, "influence": 0})
     edges = [
         (bt.infer_trust(data, tastes=tastes).links["mean"].abs() > 0.25).mean() for tastes in (0, 6)
     ]
@@ -87,7 +88,7 @@ def test_tastes_in_the_baseline_stop_shared_taste_from_counting():
 
 
 def test_a_half_life_recovers_links_that_turned():
-    data = simulate(**DENSE, turning=0.4)
+    data = bt.datasets.simulate(**DENSE, turning=0.4)
     truth = data.truth.links.query("turned")
     plain, fading = (
         judge(bt.infer_trust(data, half_life=span).links.loc[truth.index], truth["weight"])
@@ -108,7 +109,7 @@ def test_a_half_life_is_the_same_in_days_and_in_numbers(community):
 
 
 def test_categories_beat_both_ignoring_them_and_splitting_by_them():
-    data = simulate(**DENSE, topical=0.6)
+    data = bt.datasets.simulate(**DENSE, topical=0.6)
     truth, result = data.truth.links, bt.infer_trust(data, categories=data.categories)
     weight = np.where(truth["exception"] == "drama", -truth["weight"], truth["weight"])
     alone = data.select((data.categories == "drama").to_numpy()[data.item])
@@ -121,9 +122,9 @@ def test_categories_beat_both_ignoring_them_and_splitting_by_them():
 
 
 def test_categories_that_do_not_matter_change_little():
-    data = simulate(**DENSE)
+    data = bt.datasets.simulate(**DENSE)
     result = bt.infer_trust(data, categories=data.categories.to_dict())
-    assert result.topics.exceptions < 0.04
+    assert result.categories.exception_prob < 0.04
     difference = result.in_category("comedy").links["mean"] - bt.infer_trust(data).links["mean"]
     assert difference.abs().mean() < 0.02
 
@@ -132,7 +133,8 @@ def test_categories_that_do_not_matter_change_little():
 def test_the_pymc_model_has_the_same_posterior(community, topical):
     one_genre = pd.Series("any", community.items.labels) if topical else None
     result = bt.infer_trust(community, half_life="900D", categories=one_genre)
-    row = result.links["common"].idxmax()
+    # Where the kind is all but certain, a wrong likelihood would give the same answer.
+    row = result.links.query("0.2 < p_trust < 0.8")["common"].idxmax()
     model = result.to_pymc(*result.links.loc[row, ["source", "target"]])
     logp, start = model.compile_logp(jacobian=False, mode="FAST_COMPILE"), model.initial_point()
     position = (np.arange(40) + 0.5) / 40
@@ -164,8 +166,9 @@ def test_the_pymc_model_has_the_same_posterior(community, topical):
         )
     else:
         mass, link = chances(grid("")), result.links.loc[row]
-    assert link["p_trust"] == pytest.approx(mass[2].sum(), abs=0.01)
-    assert link["mean"] == pytest.approx((mass * weight).sum(), abs=0.01)
+    distrust, _, trust = mass.sum(axis=1)
+    expected = [distrust, trust, (mass * weight).sum()]
+    assert link[["p_distrust", "p_trust", "mean"]].tolist() == pytest.approx(expected, abs=0.01)
 
 
 def test_draws_go_to_arviz(inferred):
@@ -196,6 +199,27 @@ def test_the_seed_fixes_the_result_and_saving_keeps_it(community, tmp_path):
         (first.in_category("drama"), restored.in_category("drama")),
     ]:
         pd.testing.assert_frame_equal(one.links, other.links, check_exact=True)
+    assert not bt.infer_trust(community, 5, categories=community.categories).links.equals(
+        first.links
+    )
+
+
+def test_a_saved_result_is_read_with_the_grid_that_it_holds(inferred, tmp_path):
+    def with_grid(**changes):
+        prior = inferred.posterior.prior
+        prior = replace(prior, grid=replace(prior.grid, **changes))
+        return replace(inferred, posterior=replace(inferred.posterior, prior=prior))
+
+    with_grid(floor=0.65).save(tmp_path / "trust.nc")
+    # From a floor of 0.3 to one of 0.65, a strength s becomes (1 + s) / 2.
+    before, after = inferred.links, bt.load(tmp_path / "trust.nc").links
+    sign = before["p_trust"] - before["p_distrust"]
+    np.testing.assert_allclose(after["mean"], (sign + before["mean"]) / 2, atol=1e-9)
+    np.testing.assert_allclose(
+        after["upper"], (np.sign(before["upper"]) + before["upper"]) / 2, atol=1e-6
+    )
+    with pytest.raises(bt.InputError, match="8 cells of each sign"):
+        with_grid(strengths=8).summary()
 
 
 def test_three_ratings_and_one_link_of_distrust():
@@ -216,6 +240,8 @@ def test_three_ratings_and_one_link_of_distrust():
         ({"categories": ["drama"]}, "a dict, a Series"),
         ({"draws": 10**7}, "the limit is"),
         ({"prob": 90}, "prob must"),
+        ({"seed": -1}, "seed must"),
+        ({"n_jobs": 0}, "n_jobs must"),
     ],
 )
 def test_bad_options_are_refused(community, options, message):
@@ -232,6 +258,7 @@ def test_missing_parts_are_named(community, inferred):
         "several categories": lambda: bt.infer_trust(community, categories=twice),
         "no categories were given": lambda: inferred.in_category("drama"),
         "has no link from 'nobody'": lambda: inferred.to_pymc("nobody", "else"),
+        "has no link from": lambda: inferred.to_pymc(inferred.links["source"][0], "nobody"),
     }
     for message, call in refused.items():
         with pytest.raises(bt.InputError, match=message):

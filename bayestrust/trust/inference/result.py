@@ -1,0 +1,390 @@
+"""The result of `infer_trust`: its tables, its display and its exports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayestrust.core.checks import check_count, check_n_jobs, check_seed
+from bayestrust.core.display import Result, Summary, counted
+from bayestrust.core.errors import InputError, LimitError
+from bayestrust.core.storage.netcdf import Saveable
+from bayestrust.data import tables
+from bayestrust.data.dataset import Dataset
+from bayestrust.data.sparse import pair_keys
+from bayestrust.trust.inference.categories import CategoryLikelihood
+from bayestrust.trust.inference.likelihood import LikelihoodInputs
+from bayestrust.trust.inference.messages import MeanFieldMessages
+from bayestrust.trust.inference.posterior import LinkPosterior
+from bayestrust.trust.inference.prior import kind_probs
+from bayestrust.trust.inference.pymc_model import link_model
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pymc as pm
+    import xarray as xr
+
+    from bayestrust.trust.inference.indirect import IndirectTrust
+
+MAX_VALUES = 1_000_000_000
+_EXPORTED_LINKS, _EXPORTED_CHAINS = 100, 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InferredTrust(Result, Saveable):
+    """The posterior of every link. It can stand wherever a trust graph is asked for.
+
+    Attributes
+    ----------
+    links : DataFrame
+        One row for each link, with its posterior.
+    prior : DataFrame
+        The learned prior of a link, by its declared weight.
+    data : Dataset
+        The ratings and the links that were judged.
+    prob : float
+        Probability of each interval.
+    posterior : LinkPosterior
+        The posterior of each link's overall weight.
+    liking : ndarray
+        2 P(the latent score lay above its mean) - 1, for each rating and draw of the baseline.
+    time_decay : ndarray or None
+        With `half_life`, the power to which each rating's evidence is raised.
+    messages : MeanFieldMessages or None
+        Where the order in time is used, what each source's links say about the source's ratings.
+    categories : CategoryLikelihood or None
+        With `categories`, the likelihood of each link in each category.
+    category : int or None
+        The code of the category that `in_category` chose.
+    """
+
+    data: Dataset
+    posterior: LinkPosterior
+    liking: np.ndarray
+    prob: float
+    time_decay: np.ndarray | None = field(default=None, kw_only=True)
+    messages: MeanFieldMessages | None = field(default=None, kw_only=True)
+    categories: CategoryLikelihood | None = field(default=None, kw_only=True)
+    category: int | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        """One row per link, in the data's order.
+
+        `support` is the log Bayes factor of an edge of either sign against none. `mean`, `lower`
+        and `upper` describe the weight, which is 0 where there is no edge. `common` counts the
+        items that are evidence, and `declared` is the weight that was given.
+        """
+        posterior, links, labels = self._shown_posterior, self.data.links, self.data.users.labels
+        lower, upper = posterior.interval(self.prob)
+        return pd.DataFrame(
+            {
+                "source": labels.take(links.source),
+                "target": labels.take(links.target),
+                "support": posterior.support,
+                "p_trust": posterior.p_trust,
+                "p_distrust": posterior.p_distrust,
+                "mean": posterior.mean,
+                "lower": lower,
+                "upper": upper,
+                "common": posterior.common,
+                **self._last_columns(),
+            }
+        )
+
+    @property
+    def prior(self) -> pd.DataFrame:
+        """What was learned from all links: the prior of a link, by its declared weight."""
+        prior = self._shown_posterior.prior
+        bins, count = np.unique(self._shown_posterior.declared_bin, return_counts=True)
+        distrust, trust, _ = kind_probs(prior.table[bins]).T
+        return pd.DataFrame(
+            {"links": count, "p_trust": trust, "p_distrust": distrust, "mean": prior.mean[bins]},
+            index=pd.Index(prior.declared[bins], name="declared"),
+        )
+
+    def in_category(self, category: Any) -> InferredTrust:
+        """The same links, as they act on the items of one category.
+
+        A link's weight in a category is its overall weight or, with a learned probability, a
+        weight of its own. So a category with few items borrows from the others.
+
+        Parameters
+        ----------
+        category : hashable
+            One of the categories that were given to `infer_trust`.
+
+        Returns
+        -------
+        InferredTrust
+            Its `links`, `prior`, propagation and draws are those of this category.
+
+        Examples
+        --------
+        >>> import bayestrust as bt
+        >>> data = bt.datasets.simulate(users=40)
+        >>> result = bt.infer_trust(data, categories=data.categories)
+        >>> drama = result.in_category("drama").links
+        >>> bool(0 < drama["common"].sum() < result.links["common"].sum())
+        True
+        """
+        if self.categories is None:
+            raise InputError("no categories were given; call infer_trust with categories=")
+        return replace(self, category=self.categories.items.names.code(category))
+
+    def propagate(
+        self,
+        source: Any = None,
+        target: Any = None,
+        *,
+        depth: int = 2,
+        rule: str = "gao",
+        sigma: float = 0.1,
+        tau: float = 0.05,
+        draws: int = 512,
+        seed: int = 0,
+        n_jobs: int = -1,
+        progress: bool = True,
+    ) -> IndirectTrust:
+        """Indirect trust with intervals: `bayestrust.trust.propagate` on draws of the links.
+
+        Paths that share a link share its draw.
+
+        Parameters
+        ----------
+        source : id, list of ids or DataFrame, optional
+            Whose opinions; by default everyone's. A table of source and target names pairs.
+        target : id or list of ids, optional
+            About whom; by default everyone within reach.
+        depth : int, default 2
+            The most links in a path.
+        rule : {"gao", "average", "discounted", "tidal", "mole"}, default "gao"
+            How opinions are combined, as in `bayestrust.trust.propagate`.
+        sigma : float, default 0.1
+            The least weight of a link along which opinions pass.
+        tau : float, default 0.05
+            An indirect opinion that is weaker than this is dropped.
+        draws : int, default 512
+            Number of posterior draws of the links.
+        seed : int, default 0
+            Seed of the random numbers.
+        n_jobs : int, default -1
+            Number of cores to use; -1 means all. Results do not depend on it.
+        progress : bool, default True
+            Whether to show a progress bar during long work.
+
+        Returns
+        -------
+        IndirectTrust
+            In its table, `p_opinion` is the probability that the rule gives an opinion; a draw
+            without one counts as the weight 0. `p_path` is the probability that at most `depth`
+            links of trust, each of at least `sigma`, lead from the source to the target.
+
+        Examples
+        --------
+        With no common items each link is trust with probability 0.88, and both are with 0.78.
+
+        >>> import bayestrust as bt
+        >>> ratings = pd.DataFrame({"user": ["ada", "bo"], "item": ["x", "y"], "rating": [1, 5]})
+        >>> links = pd.DataFrame({"source": ["ada", "bo"], "target": ["bo", "cy"]})
+        >>> result = bt.infer_trust(bt.Dataset(ratings, links))
+        >>> result.propagate("ada", draws=4000).table[["target", "p_path", "basis"]].round(1)
+          target  p_path     basis
+        0     bo     0.9    direct
+        1     cy     0.8  indirect
+        """
+        from bayestrust.trust.inference.indirect import propagate_draws
+        from bayestrust.trust.propagation.driver import Settings
+
+        check_count(draws, "draws")
+        check_seed(seed)
+        check_n_jobs(n_jobs)
+        settings = Settings.checked(depth, rule, sigma, tau)
+        return propagate_draws(
+            self.data.links,
+            self._shown_posterior,
+            source,
+            target,
+            settings,
+            draws=draws,
+            prob=self.prob,
+            seed=seed,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+
+    def to_networkx(self) -> nx.DiGraph:
+        """The links as a directed graph.
+
+        Returns
+        -------
+        networkx.DiGraph
+            Each edge has the columns of `links`, and the `weight` that it has when the result
+            stands for a trust graph.
+
+        Examples
+        --------
+        >>> import bayestrust as bt
+        >>> ratings = pd.DataFrame({"user": ["ada", "bo"], "item": ["x", "y"], "rating": [1, 5]})
+        >>> links = pd.DataFrame({"source": ["ada"], "target": ["bo"]})
+        >>> graph = bt.infer_trust(bt.Dataset(ratings, links)).to_networkx()
+        >>> round(graph["ada"]["bo"]["p_trust"], 2)
+        0.88
+        """
+        import networkx as nx
+
+        links = self.links.assign(weight=self.links.get("weight", self.links["mean"]))
+        return nx.from_pandas_edgelist(links, edge_attr=True, create_using=nx.DiGraph)
+
+    def to_datatree(
+        self, pairs: pd.DataFrame | None = None, *, draws: int = 1000, seed: int = 0
+    ) -> xr.DataTree:
+        """Independent posterior draws of the weights, for ArviZ.
+
+        Parameters
+        ----------
+        pairs : DataFrame, optional
+            The links, by source and target. By default, the 100 with most common items.
+        draws : int, default 1000
+            Number of posterior draws in all. They are laid out as four chains of equal length.
+        seed : int, default 0
+            Seed of the random numbers.
+
+        Returns
+        -------
+        xarray.DataTree
+            Its group `posterior` holds `weight`, by chain, draw and link.
+
+        Examples
+        --------
+        >>> import bayestrust as bt
+        >>> result = bt.infer_trust(bt.datasets.simulate(users=40))
+        >>> dict(result.to_datatree(result.links.head(3)).posterior["weight"].sizes)
+        {'chain': 4, 'draw': 250, 'link': 3}
+        """
+        import xarray as xr
+
+        chains = _EXPORTED_CHAINS
+        check_count(draws, "draws", chains)
+        check_seed(seed)
+        posterior, links, per_chain = self._shown_posterior, self.data.links, draws // chains
+        if pairs is None:
+            rows = np.argsort(-posterior.common, kind="stable")[:_EXPORTED_LINKS]
+        else:
+            rows = self._link_rows(pairs)
+        check_draws_fit(draws, len(rows), "links")
+        # A link that is asked for twice gets the same draws.
+        distinct, place = np.unique(rows, return_inverse=True)
+        weight = posterior.draws(chains * per_chain, seed, distinct)[place]
+        coords: dict[str, Any] = {
+            "chain": np.arange(chains),
+            "draw": np.arange(per_chain),
+            "link": rows,
+        }
+        for end, code in {"source": links.source, "target": links.target}.items():
+            coords[end] = ("link", np.array(links.users.labels[code[rows]].map(str), str))
+        by_chain = weight.T.reshape(chains, per_chain, len(rows))
+        values = {"weight": (("chain", "draw", "link"), by_chain)}
+        return xr.DataTree.from_dict({"posterior": xr.Dataset(values, coords)})
+
+    def to_pymc(self, source: Any, target: Any) -> pm.Model:
+        """The model of one link, given the learned prior and the draws of the baseline.
+
+        Parameters
+        ----------
+        source, target : id
+            The two ends of the link.
+
+        Returns
+        -------
+        pymc.Model
+            `kind` is 0 for distrust, 1 for no edge and 2 for trust, and `weight` is the signed
+            strength. With categories, `category_weight` is the weight in each.
+
+        Examples
+        --------
+        >>> import bayestrust as bt
+        >>> result = bt.infer_trust(bt.datasets.simulate(users=40))
+        >>> source, target = result.links.loc[0, ["source", "target"]]
+        >>> sorted(result.to_pymc(source, target).named_vars)
+        ['kind', 'position', 'ratings', 'weight']
+        """
+        (link,) = self._link_rows(pd.DataFrame({"source": [source], "target": [target]}))
+        inputs = LikelihoodInputs.of(
+            self.data,
+            self.liking,
+            ordered=self.posterior.prior.ordered,
+            time_decay=self.time_decay,
+            messages=self.messages,
+        )
+        return link_model(link, self.data, inputs, self.posterior, self.categories)
+
+    def summary(self) -> Summary:
+        """The expected number of links of each kind, and the links in order of support.
+
+        Returns
+        -------
+        Summary
+            The answer in a sentence, the table behind it, and notes.
+        """
+        links, posterior = self.links, self._shown_posterior
+        trust, distrust = links["p_trust"].sum(), links["p_distrust"].sum()
+        where = ""
+        if self.categories is not None and self.category is not None:
+            where = f" in {self.categories.items.names.labels[self.category]}"
+        notes = [f"lower and upper bound the weight with probability {self.prob:g}."]
+        if at_prior := len(links) - len(posterior.likelihood.link):
+            notes.append(
+                f"Still at the prior, with no item as evidence: {counted(at_prior, 'link')}."
+            )
+        if posterior.prior.ordered:
+            notes.append(
+                "Items that the source rated first do not count, nor does what her other links "
+                "explain."
+            )
+        if self.categories is not None:
+            notes.append(
+                f"A link departs from its overall weight in {self.categories.exception_prob:.0%} "
+                "of the categories; in_category(name) gives each."
+            )
+        return Summary(
+            f"{counted(len(links), 'link')}{where}: about {trust:,.0f} of trust, "
+            f"{distrust:,.0f} of distrust and {len(links) - trust - distrust:,.0f} with no edge",
+            links.sort_values("support", ascending=False, kind="stable"),
+            tuple(notes),
+        )
+
+    @cached_property
+    def _shown_posterior(self) -> LinkPosterior:
+        """The posterior in the chosen category, or else the overall one."""
+        if self.categories is None or self.category is None:
+            return self.posterior
+        return self.categories.posterior_in(self.category, self.posterior)
+
+    def _last_columns(self) -> dict[str, np.ndarray]:
+        return {"declared": self.data.links.weight}
+
+    def _link_rows(self, pairs: pd.DataFrame) -> np.ndarray:
+        from bayestrust.trust.propagation.propagate import encode_pairs
+
+        links = self.data.links
+        # An unknown user has the code -1, which gives a negative key, and no link has one.
+        asked = pair_keys(*encode_pairs(links.users, pairs))
+        rows = pd.Index(pair_keys(links.source, links.target)).get_indexer(asked)
+        if (rows < 0).any():
+            source = pairs["source"].tolist()[rows.argmin()]
+            tables.refuse(pairs, "target", rows < 0, "pairs", f"has no link from {source!r}")
+        return rows
+
+
+def check_draws_fit(draws: int, count: int, what: str) -> None:
+    """Refuse more float32 draws than fit in memory."""
+    if count * draws > MAX_VALUES:
+        raise LimitError(
+            f"{draws:,} draws of {count:,} {what} need {count * draws * 4e-9:,.0f} GB, and the "
+            f"limit is {MAX_VALUES:,} values; lower draws"
+        )
