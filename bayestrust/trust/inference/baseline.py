@@ -18,8 +18,8 @@ def fit_baseline(
     """Posterior draws of the rating model with user and item biases and `rank` latent factors."""
     model = RatingModel.of(data, Priors.with_tastes(rank), seed=seed, n_jobs=n_jobs)
     sampling = Sampling(chains=2, draws=max(_MIN_DRAWS_PER_CHAIN, draws), thin=1, warmup=50)
-    label = "Fitting the baseline" if progress and len(data) > _RATINGS_FOR_PROGRESS else None
-    return model.sample(sampling, seed=seed, n_jobs=n_jobs, progress=label).thinned(draws)
+    progress = progress and len(data) > _RATINGS_FOR_PROGRESS
+    return model.sample(sampling, seed=seed, n_jobs=n_jobs, progress=progress).thinned(draws)
 
 
 def likings(baseline: RatingDraws, data: Dataset) -> np.ndarray:

@@ -213,11 +213,11 @@ def _real_and_decoy_likings(
 
 def _prior_of_any_pair(sample: PairSample, inputs: LikelihoodInputs, n_jobs: int) -> LinkPrior:
     """A prior learned from all pairs, not only the chosen ones, which corrects for selection."""
-    thin = len(sample.count) // _MAX_SAMPLED_PAIRS + 1
-    source, target, count = (column[::thin] for column in sample)
+    thin = len(sample.weight) // _MAX_SAMPLED_PAIRS + 1
+    source, target, weight = (column[::thin] for column in sample)
     likelihood = link_likelihood(inputs, source, target, n_jobs)
     declared_bin = np.full(len(likelihood.link), UNDECLARED_BIN, np.uint8)
-    parameters, _ = learn_prior(likelihood, declared_bin, thin * count[likelihood.link])
+    parameters, _ = learn_prior(likelihood, declared_bin, thin * weight[likelihood.link])
     return LinkPrior(parameters)
 
 

@@ -47,7 +47,7 @@ class PairSample(NamedTuple):
 
     source: np.ndarray
     target: np.ndarray
-    count: np.ndarray  # how many pairs each stands for
+    weight: np.ndarray  # how many pairs each stands for
 
 
 class PairSearchResult(NamedTuple):

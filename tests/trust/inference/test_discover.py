@@ -14,11 +14,6 @@ def few_decoys(monkeypatch):
     monkeypatch.setattr(discover, "_DECOY_STEPS", 10_000_000)
 
 
-@pytest.fixture(scope="module")
-def planted():
-    return planted_pairs(links=200, common=100)
-
-
 def test_q_values_by_hand():
     # Thresholds 9, 5 and 1 keep 2, 3 and 4 scores, against 0, 1 and 5 of four decoys' scores.
     found = discover.q_values(np.array([5.0, 9, 1, 9]), np.array([6.0, 1, 2, 3, 4]), decoys=4)
@@ -26,28 +21,33 @@ def test_q_values_by_hand():
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_planted_links_are_found_with_few_false_ones(planted, method):
-    data, weight = planted
-    result = bt.trust.discover_trust(data, method=method, fdr=0.1)
-    links = data.with_trust(result).trust
-    true = np.where(abs(links["source"] - links["target"]) == 200, weight[links["source"] % 200], 0)
-    assert (true != 0).sum() > np.count_nonzero(weight)  # over half, in both directions
-    assert (true == 0).mean() < 0.15
-    assert (true * links["weight"] >= 0).all()
-    assert result.links["q_value"].max() <= 0.1 + 1e-9
-    assert ((result.links["lower"] <= true) & (true <= result.links["upper"])).mean() > 0.8
+def test_planted_links_are_found_with_few_false_ones(method):
+    false_share, coverage = [], []
+    for seed in range(4):
+        data, weight = planted_pairs(seed, links=200, common=100)
+        result = bt.trust.discover_trust(data, seed, method=method, fdr=0.1)
+        links = data.with_trust(result).trust
+        paired = abs(links["source"] - links["target"]) == 200
+        true = np.where(paired, weight[links["source"] % 200], 0)
+        assert (true != 0).sum() > np.count_nonzero(weight)  # over half, in both directions
+        assert (true * links["weight"] >= 0).all()
+        assert result.links["q_value"].max() <= 0.1 + 1e-9
+        false_share.append(np.mean(true == 0))
+        coverage.append(np.mean((result.links["lower"] <= true) & (true <= result.links["upper"])))
+    # One run's standard deviations are 0.033 and 0.045, so each bound is 3 standard errors away.
+    assert np.mean(false_share) < 0.15 and np.mean(coverage) > 0.8
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_shuffled_ratings_seldom_give_any_link(method):
-    data = bt.datasets.simulate(skew=1.5, taste=1.5)
+    data = bt.datasets.simulate(skew=1.5, taste=2.5)
     counts = [
         len(bt.trust.discover_trust(shuffled(data, within, seed), seed, method=method).links)
         for seed, within in enumerate([None, "user", "item"] * 3)
     ]
     # Each run may find something with probability 0.05, so three of nine is under 1 in 100.
     assert np.count_nonzero(counts) < 3 and max(counts) < 20
-    assert len(bt.trust.discover_trust(data, method=method).links) >= 20
+    assert len(bt.trust.discover_trust(data, method=method).links) >= 40
 
 
 def test_each_user_keeps_only_the_best_neighbours(tmp_path):

@@ -16,10 +16,13 @@ WEIGHT = GRID.weight
 
 def random_case(seed, users=30, items=400):
     rng = np.random.default_rng(seed)
-    user, item = np.nonzero(rng.random((users, items)) < rng.random((users, 1)) ** 3)
+    density = rng.random((users, 1)) ** 3
+    density[:2] = 0.9  # the first link has enough common items for the product to be rescaled
+    user, item = np.nonzero(rng.random((users, items)) < density)
     ratings = pd.DataFrame({"user": user, "item": item, "rating": rng.integers(1, 6, len(user))})
     ratings = ratings.assign(time=rng.integers(0, 5, len(user))).sample(frac=1, random_state=seed)
     links = pd.DataFrame(rng.integers(0, users + 2, (120, 2)), columns=["source", "target"])
+    links.iloc[0] = 0, 1
     data = bt.Dataset(ratings, links.assign(weight=rng.uniform(-1, 1, 120).round(1)))
     return data, rng.uniform(-1, 1, (len(data), 3)).astype(np.float32)
 

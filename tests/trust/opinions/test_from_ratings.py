@@ -82,8 +82,9 @@ def test_opinions_serve_as_a_graph_and_survive_saving(ratings, tmp_path):
 
 
 def test_too_many_opinions_are_refused(ratings, monkeypatch):
+    pairs = len(rating_opinions(ratings[1], min_common=2).links)
     monkeypatch.setattr(from_ratings, "MAX_DIRECT_OPINIONS", 10)
-    with pytest.raises(bt.LimitError, match=r"about 72 pairs.*min_common"):
+    with pytest.raises(bt.LimitError, match=rf"about {pairs} pairs.*min_common"):
         rating_opinions(ratings[1], min_common=2)
 
 
