@@ -19,7 +19,10 @@ def fit_baseline(
     model = RatingModel.of(data, Priors.with_tastes(rank), seed=seed, n_jobs=n_jobs)
     sampling = Sampling(chains=2, draws=max(_MIN_DRAWS_PER_CHAIN, draws), thin=1, warmup=50)
     progress = progress and len(data) > _RATINGS_FOR_PROGRESS
-    return model.sample(sampling, seed=seed, n_jobs=n_jobs, progress=progress).thinned(draws)
+    baseline = model.sample(
+        sampling, seed=seed, n_jobs=n_jobs, progress=progress, label="Fitting the baseline"
+    )
+    return baseline.thinned(draws)
 
 
 def likings(baseline: RatingDraws, data: Dataset) -> np.ndarray:
