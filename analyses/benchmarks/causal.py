@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import bayestrust as bt
-from analyses.benchmarks import causal_worlds as worlds
 from analyses.benchmarks.report import publish
+from tests.causal import worlds
 
 
 def random_case(size: int, rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, list[int]]:

@@ -12,8 +12,8 @@ import pandas as pd
 import pymc as pm
 
 import bayestrust as bt
-from analyses.benchmarks import causal_worlds as worlds
 from analyses.benchmarks.report import publish, seconds
+from tests.causal import worlds
 
 
 def monte_carlo_support(table: np.ndarray, rng: np.random.Generator) -> float:

@@ -3,9 +3,9 @@ from .causes import find_causes as find_causes
 from .compare import compare_graphs as compare_graphs
 from .compare import compare_models as compare_models
 from .comparison import Comparison as Comparison
+from .crosstabs import count_trials as count_trials
 from .estimate import CauseEstimate as CauseEstimate
 from .estimate import estimate_cause as estimate_cause
-from .frames import count_trials as count_trials
 from .graphs import read_graphs as read_graphs
 from .priors import Beta as Beta
 from .priors import SparseStrong as SparseStrong

@@ -1,13 +1,7 @@
-"""Which of these causes matter? Every set of parents of one effect, weighed together.
-
-A thousand sets are each integrated in full. Beyond that, every set gets a Laplace approximation,
-and those that carry the posterior are integrated in full, along with a random sample of the rest.
-The sample corrects the approximations (a difference estimator) and tells how wrong they are.
-"""
+"""Which candidates are causes of one effect? Bayesian model averaging over its sets of parents."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -17,36 +11,53 @@ import numpy as np
 import pandas as pd
 
 from bayestrust.causal.evidence.importance import check_draws
-from bayestrust.causal.evidence.noisy_or import laplace_by_signs
 from bayestrust.causal.evidence.scoring import parents_label, score_families
-from bayestrust.causal.graphs import MAX_PARENTS
-from bayestrust.causal.observations import Interventions, Observations, Parents, require_frame
-from bayestrust.causal.priors import UNIFORM, Prior, check_prior
-from bayestrust.causal.wording import chance
-from bayestrust.core.checks import check_choice, check_count, check_prob
+from bayestrust.causal.limits import MAX_PARENTS
+from bayestrust.causal.observations import BinaryObservations, Interventions, require_frame
+from bayestrust.causal.priors import UNIFORM, Prior, check_causes, check_prior
+from bayestrust.causal.screening import as_parents, screen_sets, set_posterior
+from bayestrust.causal.wording import format_probability
+from bayestrust.core.checks import check_choice, check_count, check_prob, check_seed
 from bayestrust.core.display import Result, Summary
 from bayestrust.core.errors import InputError, LimitError
-from bayestrust.core.parallel import blocks, map_tasks
 from bayestrust.core.storage.netcdf import Saveable
-from bayestrust.core.tasks import checkpoint
 
 MAX_SETS = 600_000
 MAX_WORK = 3e8  # patterns of causes, summed over the sets
 _MAX_CELLS = 20_000_000  # sets times candidates
-_IN_FULL = 1024
 _SIGNS = {"either": (1, -1), "generative": (1,), "preventive": (-1,)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CauseSearch(Result, Saveable):
-    """`table` has each candidate's probability of being a cause; `sets` the leading sets."""
+    """The posterior over which candidates are direct causes of one effect.
+
+    Attributes
+    ----------
+    effect : hashable
+        The variable that was explained.
+    table : DataFrame
+        By candidate: its `probability` of being a cause, the parts of that which are
+        `p_generative` and `p_preventive`, and the numerical `error`.
+    sets : DataFrame
+        The sets of causes that were integrated in full, most probable first.
+    n_sets : int
+        How many sets of causes were considered.
+    """
 
     effect: Hashable
     table: pd.DataFrame
     sets: pd.DataFrame
-    weighed: int
+    n_sets: int
 
     def summary(self) -> Summary:
+        """The likely causes, each candidate's probability, and the most probable set.
+
+        Returns
+        -------
+        Summary
+            What printing the result shows.
+        """
         table = self.table.sort_values("probability", ascending=False, kind="stable")
         likely = ", ".join(map(str, table.index[table["probability"] > 0.5]))
         headline = (
@@ -56,8 +67,8 @@ class CauseSearch(Result, Saveable):
         )
         best = self.sets.iloc[0]
         note = (
-            f"Of {self.weighed:,} sets of causes the most probable ({chance(best['probability'])}) "
-            f"is: {best['causes']}."
+            f"Of {self.n_sets:,} sets of causes the most probable "
+            f"({format_probability(best['probability'])}) is: {best['causes']}."
         )
         return Summary(headline, table, (note,))
 
@@ -78,12 +89,49 @@ def find_causes(
     n_jobs: int = -1,
     progress: bool = True,
 ) -> CauseSearch:
-    """The probability that each candidate is a direct cause of `effect`, given all the others.
+    """The probability that each candidate is a direct cause of an effect, given all the others.
 
-    `causes` are by default all other columns. `kind` is "generative", "preventive" or "either",
-    for all of them or by name. Each is a cause with probability `edge_prior` before the data, and
-    `max_causes` leaves out larger sets. The rest is as for `compare_graphs`.
+    It is Bayesian model averaging over every signed set of parents, under a noisy-OR likelihood.
+    Up to 1,024 sets are each integrated in full. More are first screened by Laplace's method.
 
+    Parameters
+    ----------
+    observations : DataFrame
+        One row for each trial, and a binary column (0/1, True/False or yes/no) for each variable.
+    effect : hashable
+        The column to explain.
+    causes : sequence of hashable, optional
+        The candidates. By default all other columns.
+    kind : {"either", "generative", "preventive"} or mapping
+        What a cause may do: for all candidates, or by name.
+    prior : Uniform, Beta or SparseStrong
+        Prior on the background rates and the strengths of the causes.
+    edge_prior : float
+        Prior probability that each candidate is a cause.
+    max_causes : int, optional
+        Sets of more causes than this are left out.
+    interventions : str, mapping or DataFrame, optional
+        Which values were set by intervention, and so say nothing about their own causes. Either
+        the name of a column that says which variables each row set, or a mapping from a variable
+        to True (every row) or to one flag for each row.
+    count : hashable, optional
+        A column that says how many trials each row stands for.
+    draws : int
+        Number of importance sampling draws for each set of more than three causes, at least 1,000.
+    seed : int
+        Seed of the random numbers.
+    n_jobs : int
+        Number of cores to use; -1 means all. Results do not depend on it.
+    progress : bool
+        Whether to show a progress bar during long work.
+
+    Returns
+    -------
+    CauseSearch
+        The probability of each candidate, and of the leading sets.
+
+    Examples
+    --------
     >>> rows = [(1, 1, 1, 60), (1, 1, 0, 20), (1, 0, 1, 15), (1, 0, 0, 5),
     ...         (0, 1, 1, 2), (0, 1, 0, 18), (0, 0, 1, 8), (0, 0, 0, 72)]
     >>> trials = pd.DataFrame(rows, columns=["smoking", "coffee", "cough", "n"])
@@ -94,41 +142,36 @@ def find_causes(
     check_prior(prior)
     check_prob(edge_prior, "edge_prior")
     check_draws(draws)
-    check_count(seed, "seed", 0)
+    check_seed(seed)
     if max_causes is not None:
         check_count(max_causes, "max_causes")
     names = _candidates(observations, effect, causes, interventions, count)
-    options = _allowed_signs(names, kind)
-    data = Observations.of(observations, [*names, effect], interventions, count)
-    patterns = len(data.family(len(names), tuple((k, False) for k in range(len(names)))).hits)
+    allowed_signs = _allowed_signs(names, kind)
+    data = BinaryObservations.from_frame(observations, [*names, effect], interventions, count)
+    child = len(names)
+    patterns = len(data.family(child, tuple((k, False) for k in range(len(names)))).successes)
     largest = min(max_causes or len(names), len(names))
-    _check_size(options, largest, patterns)
-    prior.mixture([False] * largest)  # refuses a prior that has no form for so many causes
+    _check_size(allowed_signs, largest, patterns)
+    check_causes(prior, largest)
 
     subsets = [s for size in range(largest + 1) for s in combinations(range(len(names)), size)]
-    by_subset = [_signings(subset, options) for subset in subsets]
+    by_subset = [_sign_rows(subset, allowed_signs) for subset in subsets]
     signs = np.vstack(by_subset)
-    odds = np.log([edge_prior / (1 - edge_prior) / len(allowed) for allowed in options])
-    log_priors = (signs != 0) @ odds
-    guesses, inclusion = np.zeros(len(signs)), np.ones(len(signs))
-    if len(signs) > _IN_FULL:
-        tasks = [by_subset[block] for block in blocks(len(by_subset), 8)]
-        label = "Screening sets of causes" if progress else None
-        rough = map_tasks(_approximate, tasks, shared=(data, prior), n_jobs=n_jobs, progress=label)
-        guesses = np.concatenate(list(rough)) + log_priors
-        inclusion = _inclusion(guesses)
-    chosen = np.flatnonzero(np.random.default_rng(seed).random(len(signs)) < inclusion)
-    keys = [(len(names), _parents(row)) for row in signs[chosen]]
-    found = score_families(data, keys, prior, draws, seed, n_jobs, progress)
-    log_evidence, errors = np.array([evidence[:2] for evidence in found]).T
-
-    scores = log_evidence + log_priors[chosen]
-    shares, variances, log_total = _shares(
-        signs, guesses, chosen, inclusion[chosen], scores, errors
+    log_odds = np.log([edge_prior / (1 - edge_prior) / len(allowed) for allowed in allowed_signs])
+    log_priors = (signs != 0) @ log_odds
+    screening = screen_sets(by_subset, log_priors, data, prior, n_jobs=n_jobs, progress=progress)
+    sampled = np.flatnonzero(np.random.default_rng(seed).random(len(signs)) < screening.inclusion)
+    keys = [(child, as_parents(row)) for row in signs[sampled]]
+    found = score_families(
+        data, keys, prior, draws=draws, seed=seed, n_jobs=n_jobs, progress=progress
     )
-    generative, preventive = (np.clip(shares @ (signs == sign), 0, 1) for sign in (1, -1))
+    log_evidence, errors = np.array([(one.log_evidence, one.error) for one in found]).T
+
+    scores = log_evidence + log_priors[sampled]
+    posterior, variances, log_total = set_posterior(signs, screening, sampled, scores, errors)
+    generative, preventive = (np.clip(posterior @ (signs == sign), 0, 1) for sign in (1, -1))
     probability = np.minimum(generative + preventive, 1)
-    error = np.sqrt(variances @ ((signs[chosen] != 0) - probability) ** 2) + 1e-6
+    error = np.sqrt(variances @ ((signs[sampled] != 0) - probability) ** 2) + 1e-6
     table = pd.DataFrame(
         {
             "probability": probability,
@@ -176,77 +219,28 @@ def _allowed_signs(names: list[Hashable], kind: str | Mapping[Any, str]) -> list
     return [_SIGNS[kinds.get(name, "either")] for name in names]
 
 
-def _check_size(options: list[tuple[int, ...]], largest: int, patterns: int) -> None:
+def _check_size(allowed_signs: list[tuple[int, ...]], largest: int, patterns: int) -> None:
+    """Refuse a search past the limits, and say which `max_causes` would be within them."""
     sets = np.zeros(min(largest, MAX_PARENTS) + 1)  # by size
     sets[0] = 1
-    for allowed in options:
+    for allowed in allowed_signs:
         sets[1:] += len(allowed) * sets[:-1]
     # Each set visits its own patterns, after a far cheaper pass over those of all candidates.
     work = np.cumsum(sets * (np.minimum(2.0 ** np.arange(len(sets)), patterns) + patterns / 100))
-    most = min(MAX_SETS, _MAX_CELLS // len(options))
+    most = min(MAX_SETS, _MAX_CELLS // len(allowed_signs))
     fits = (np.cumsum(sets) <= most) & (work <= MAX_WORK)
     if not fits[-1]:
         cap = f", or set max_causes to {fits.sum() - 1}" if fits[1] else ""
         raise LimitError(
-            f"{len(options)} candidates make {sets.sum():.3g} sets of causes with {work[-1]:.3g} "
-            f"patterns in all, and the limits are {most:,} and {MAX_WORK:.0e}; name fewer "
-            f"causes or give their kind{cap}"
+            f"{len(allowed_signs)} candidates make {sets.sum():.3g} sets of causes with "
+            f"{work[-1]:.3g} patterns in all, and the limits are {most:,} and {MAX_WORK:.0e}; "
+            f"name fewer causes or give their kind{cap}"
         )
 
 
-def _signings(subset: tuple[int, ...], options: list[tuple[int, ...]]) -> np.ndarray:
+def _sign_rows(subset: tuple[int, ...], allowed_signs: list[tuple[int, ...]]) -> np.ndarray:
     """One row for each way to sign these causes: 1, -1, and 0 for those left out."""
-    ways = list(product(*(options[k] for k in subset)))
-    rows = np.zeros((len(ways), len(options)), np.int8)
+    ways = list(product(*(allowed_signs[k] for k in subset)))
+    rows = np.zeros((len(ways), len(allowed_signs)), np.int8)
     rows[:, list(subset)] = ways
     return rows
-
-
-def _parents(signs: np.ndarray) -> Parents:
-    return tuple((int(k), bool(signs[k] < 0)) for k in np.flatnonzero(signs))
-
-
-def _approximate(subsets: list[np.ndarray], data: Observations, prior: Prior) -> np.ndarray:
-    found = []
-    for signs in subsets:
-        family = data.family(signs.shape[1], _parents(signs[0]))
-        log_scale, shapes = prior.mixture(family.preventive[1:])
-        preventive = np.column_stack([np.zeros(len(signs), bool), signs[:, signs[0] != 0] < 0])
-        for block in blocks(len(signs), 64):
-            checkpoint(0)
-            rows = np.ascontiguousarray(preventive[block])
-            found.append(log_scale[0] + laplace_by_signs(family, shapes[0], rows))
-    return np.concatenate(found)
-
-
-def _inclusion(guesses: np.ndarray) -> np.ndarray:
-    """Each set's chance to be integrated in full: in proportion to its mass, up to certainty."""
-    shares = np.exp(guesses - np.logaddexp.reduce(guesses))
-    boost = 1e9  # so that sets with under a billionth of the mass are seldom visited
-    while (chances := np.minimum(boost * shares, 1)).sum() > _IN_FULL:
-        boost /= 1.25
-    return chances
-
-
-def _shares(
-    signs: np.ndarray,
-    guesses: np.ndarray,
-    chosen: np.ndarray,
-    inclusion: np.ndarray,
-    scores: np.ndarray,
-    errors: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Every set's estimated share, the variance that each chosen one adds, and the log total."""
-    exact, shares = np.exp(scores - scores.max()), np.zeros(len(signs))
-    if len(chosen) < len(signs):
-        # Laplace's method errs by about the same factor wherever a cause appears with one sign.
-        features = np.hstack([signs == 1, signs == -1, np.ones((len(signs), 1), bool)])
-        known = features[chosen].astype(float)
-        normal = known.T @ known + np.eye(known.shape[1]) / 10
-        bias = np.linalg.solve(normal, known.T @ (scores - guesses[chosen]))
-        shares = np.exp(guesses + features @ bias - scores.max())
-    misses = (exact - shares[chosen]) / inclusion
-    shares[chosen] += misses
-    total = shares.sum()
-    variances = (1 - inclusion) * misses**2 + (exact * errors) ** 2 / inclusion
-    return shares / total, variances / total**2, math.log(total) + scores.max()

@@ -13,13 +13,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal.comparison import Comparison
+from bayestrust.causal.comparison import Comparison, equivalence_notes, ranking_notes
 from bayestrust.causal.evidence.importance import check_draws
+from bayestrust.causal.evidence.noisy_or import MarginalLikelihood
 from bayestrust.causal.evidence.scoring import FamilyKey, score_families
-from bayestrust.causal.graphs import check_graph, read_graphs, structure
+from bayestrust.causal.graphs import check_graph, parent_sets, read_graphs
 from bayestrust.causal.observations import (
+    BinaryObservations,
     Interventions,
-    Observations,
     in_column_order,
     read_rows,
     require_frame,
@@ -27,7 +28,7 @@ from bayestrust.causal.observations import (
 from bayestrust.causal.priors import UNIFORM, Prior, check_prior
 from bayestrust.causal.pymc import normalisation
 from bayestrust.causal.pymc.smc import check_smc, smc_evidence
-from bayestrust.core.checks import check_count
+from bayestrust.core.checks import check_seed
 from bayestrust.core.display import printable
 from bayestrust.core.errors import ConvergenceWarning, DataWarning, InputError
 
@@ -47,17 +48,63 @@ def compare_graphs(
     n_jobs: int = -1,
     progress: bool = True,
 ) -> Comparison:
-    """Weigh rival causal graphs over binary variables by their marginal likelihoods.
+    """Compare rival causal graphs over binary variables by their marginal likelihoods.
 
-    `graphs` maps names to DiGraphs over the column names, with sign=-1 on a preventive edge, or to
-    PyMC models of the same columns; or it is a TOML file or a ready-made set. A variable that any
-    graph has is isolated in those that leave it out. Other columns are not used.
+    Each variable is a noisy-OR of an ever-present background and its generative causes, which its
+    preventive causes can block. Its weights are integrated out exactly or by quadrature for up to
+    three causes, and by importance sampling for more.
 
-    `prior` is over the weights, and `graph_prior` gives each name a positive weight.
-    `interventions` names a column that says which variables each row set, or maps a variable to
-    True or to one flag per row. `count` names a column that says how many trials a row stands for.
-    `draws` is for variables with over three causes; `particles` and `chains` are for PyMC models.
+    Parameters
+    ----------
+    observations : DataFrame
+        One row for each trial, and a binary column (0/1, True/False or yes/no) for each variable.
+    graphs : mapping, str or path
+        From names to DiGraphs over the column names, with ``sign=-1`` on a preventive edge, or to
+        PyMC models of the same columns. Or anything that `read_graphs` reads. A variable that any
+        graph has is isolated in those that leave it out. Other columns are not used.
+    prior : Uniform, Beta or SparseStrong
+        Prior on the background rates and the strengths of the causes.
+    graph_prior : mapping, optional
+        A positive prior weight for each name. By default a graph's own `prior` attribute, or 1.
+    interventions : str, mapping or DataFrame, optional
+        Which values were set by intervention, and so say nothing about their own causes. Either
+        the name of a column that says which variables each row set, or a mapping from a variable
+        to True (every row) or to one flag for each row.
+    count : hashable, optional
+        A column that says how many trials each row stands for.
+    draws : int
+        Number of importance sampling draws for each variable with more than three causes, at
+        least 1,000.
+    particles : int
+        Number of particles in each chain of sequential Monte Carlo, at least 500.
+    chains : int
+        Number of independent chains for each PyMC model. Their scatter gives the error.
+    seed : int
+        Seed of the random numbers.
+    n_jobs : int
+        Number of cores to use; -1 means all. Results do not depend on it.
+    progress : bool
+        Whether to show a progress bar during long work.
 
+    Returns
+    -------
+    Comparison
+        Each hypothesis's log evidence, its numerical error and its posterior probability.
+
+    Warns
+    -----
+    DataWarning
+        If some of the graphs are Markov equivalent.
+    ConvergenceWarning
+        If the numerical error leaves the order of two leading hypotheses in doubt.
+
+    References
+    ----------
+    T. L. Griffiths and J. B. Tenenbaum (2005). Structure and strength in causal induction.
+    *Cognitive Psychology* 51, 334-384.
+
+    Examples
+    --------
     >>> trials = pd.DataFrame({"drug": [1, 1, 0, 0], "rash": [1, 0, 1, 0], "n": [6, 2, 4, 4]})
     >>> rivals = {"none": nx.DiGraph(), "causes": nx.DiGraph([("drug", "rash")])}
     >>> compare_graphs(trials, rivals, count="n").table["probability"].round(3).to_dict()
@@ -67,7 +114,7 @@ def compare_graphs(
     check_prior(prior)
     check_draws(draws)
     check_smc(particles, chains)
-    check_count(seed, "seed", 0)
+    check_seed(seed)
     rivals = read_graphs(graphs) if isinstance(graphs, str | PathLike) else graphs
     log_priors = _log_priors(rivals, graph_prior)
     models = {name: rival for name, rival in rivals.items() if _is_model(rival)}
@@ -82,34 +129,43 @@ def compare_graphs(
     if not nodes:
         raise InputError("no graph has a node; nodes are the names of columns")
     variables = in_column_order(observations, nodes)
-    data = Observations.of(observations, variables, interventions, count)
+    data = BinaryObservations.from_frame(observations, variables, interventions, count)
 
-    remarks: list[str] = []
+    model_notes: list[str] = []
     if models:
         rows = read_rows(observations, variables, interventions, count)
         for name, likelihoods in scored.items():
-            remarks += normalisation.check_against_rows(name, likelihoods, variables, *rows)
-    keys: dict[FamilyKey, int] = {}
+            model_notes += normalisation.check_against_rows(name, likelihoods, variables, rows)
+    keys: dict[FamilyKey, int] = {}  # each distinct family's position in `evidence`
     terms = {}
     for name, rival in rivals.items():
-        graph = structure(nx.DiGraph() if name in models else rival, variables)
-        own = [key for key in enumerate(graph) if variables[key[0]] not in scored.get(name, ())]
+        graph = parent_sets(nx.DiGraph() if name in models else rival, variables)
+        # A PyMC model scores some variables itself; the others count as having no causes.
+        own = [
+            (child, parents)
+            for child, parents in enumerate(graph)
+            if variables[child] not in scored.get(name, ())
+        ]
         terms[name] = tuple(keys.setdefault(key, len(keys)) for key in own)
-    evidence = score_families(data, list(keys), prior, draws, seed, n_jobs, progress)
-    offsets = {name: sum(one.log_orderings for one in scored[name].values()) for name in models}
+    evidence = score_families(
+        data, list(keys), prior, draws=draws, seed=seed, n_jobs=n_jobs, progress=progress
+    )
+    offsets = {
+        name: sum(one.log_binomial_coefficient for one in scored[name].values()) for name in models
+    }
     for name, term in _add_models(evidence, models, offsets, particles, chains, seed).items():
         terms[name] += (term,)
-    return _flagged(
+    return _with_warnings(
         Comparison(
-            terms,
-            log_priors,
-            data,
-            prior,
-            draws,
-            seed,
-            tuple(keys),
-            tuple(evidence),
-            tuple(remarks),
+            terms=terms,
+            log_priors=log_priors,
+            observations=data,
+            prior=prior,
+            draws=draws,
+            seed=seed,
+            family_keys=tuple(keys),
+            evidence=tuple(evidence),
+            model_notes=tuple(model_notes),
         )
     )
 
@@ -122,30 +178,70 @@ def compare_models(
     chains: int = 4,
     seed: int = 0,
 ) -> Comparison:
-    """Weigh PyMC models of the same data, binary or not, by sequential Monte Carlo.
+    """Compare PyMC models of the same data, binary or not, by their marginal likelihoods.
 
-    Models that observe different data are refused. Bernoulli and Binomial likelihoods are all
-    scored as sequences of trials. The error comes from the spread over chains.
+    Each is estimated by sequential Monte Carlo, or is exact if the model has no free variable.
+    Bernoulli and Binomial likelihoods are all scored as sequences of trials, without binomial
+    coefficients. Models that observe different data are refused.
+
+    Parameters
+    ----------
+    models : mapping
+        From names to PyMC models, with proper priors and no Potential.
+    graph_prior : mapping, optional
+        A positive prior weight for each name. By default they are equal.
+    particles : int
+        Number of particles in each chain of sequential Monte Carlo, at least 500.
+    chains : int
+        Number of independent chains for each PyMC model. Their scatter gives the error.
+    seed : int
+        Seed of the random numbers.
+
+    Returns
+    -------
+    Comparison
+        Each model's log evidence, its numerical error and its posterior probability.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> def coin(p):
+    ...     with pm.Model() as model:
+    ...         pm.Binomial("heads", 10, p, observed=8)
+    ...     return model
+    >>> result = compare_models({"fair": coin(0.5), "loaded": coin(0.75)})
+    >>> result.table["probability"].round(3).to_dict()
+    {'fair': 0.135, 'loaded': 0.865}
     """
     check_smc(particles, chains)
-    check_count(seed, "seed", 0)
+    check_seed(seed)
     log_priors = _log_priors(models, graph_prior)
     for name, model in models.items():
         if not _is_model(model):
             raise InputError(
                 f"{name!r} is a {type(model).__name__}, not a PyMC model; see compare_graphs"
             )
-    offsets, remarks = normalisation.common_footing(models)
-    evidence: list[Any] = []
-    places = _add_models(evidence, models, offsets, particles, chains, seed)
-    terms: dict[Any, tuple[int, ...]] = {name: (term,) for name, term in places.items()}
-    return _flagged(
-        Comparison(terms, log_priors, None, UNIFORM, 0, seed, (), tuple(evidence), remarks)
+    offsets, model_notes = normalisation.normalising_offsets(models)
+    evidence: list[MarginalLikelihood] = []
+    positions = _add_models(evidence, models, offsets, particles, chains, seed)
+    terms: dict[Any, tuple[int, ...]] = {name: (term,) for name, term in positions.items()}
+    return _with_warnings(
+        Comparison(
+            terms=terms,
+            log_priors=log_priors,
+            observations=None,
+            prior=UNIFORM,
+            draws=0,
+            seed=seed,
+            family_keys=(),
+            evidence=tuple(evidence),
+            model_notes=model_notes,
+        )
     )
 
 
 def _add_models(
-    evidence: list[Any],
+    evidence: list[MarginalLikelihood],
     models: Mapping[Any, Any],
     offsets: Mapping[Any, float],
     particles: int,
@@ -153,12 +249,12 @@ def _add_models(
     seed: int,
 ) -> dict[Any, int]:
     """Append each model's evidence, less its offset, and return where it went."""
-    places = {}
+    positions = {}
     for number, (name, model) in enumerate(models.items()):
         found = smc_evidence(name, model, particles, chains, np.random.default_rng([seed, number]))
-        places[name] = len(evidence)
+        positions[name] = len(evidence)
         evidence.append(found._replace(log_evidence=found.log_evidence - offsets[name]))
-    return places
+    return positions
 
 
 def _is_model(rival: Any) -> bool:
@@ -186,9 +282,9 @@ def _log_priors(rivals: Any, weights: Mapping[Any, float] | None) -> np.ndarray:
     return np.log([float(weights[name]) for name in rivals])
 
 
-def _flagged(result: Comparison) -> Comparison:
-    if notes := result.equivalence_notes():
+def _with_warnings(result: Comparison) -> Comparison:
+    if notes := equivalence_notes(result):
         warnings.warn(printable(notes[0]), DataWarning, stacklevel=3)
-    if notes := result.ranking_notes():
+    if notes := ranking_notes(result):
         warnings.warn(printable(notes[0]), ConvergenceWarning, stacklevel=3)
     return result

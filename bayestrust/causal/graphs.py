@@ -12,11 +12,10 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from bayestrust.causal.limits import MAX_PARENTS
 from bayestrust.causal.observations import Parents
 from bayestrust.core.errors import InputError, LimitError
 from bayestrust.core.specs import read_spec
-
-MAX_PARENTS = 30
 
 type Structure = tuple[Parents, ...]  # by variable
 
@@ -26,10 +25,23 @@ _SIGNS = {"generative": 1, "preventive": -1}
 def read_graphs(
     source: str | PathLike[str], rename: Mapping[str, Hashable] | None = None
 ) -> dict[str, nx.DiGraph]:
-    """Rival graphs from a TOML file, or a ready-made set by name.
+    """Read rival graphs from a TOML file, or a ready-made set by name.
 
-    `rename` maps the file's variables to your columns.
+    Parameters
+    ----------
+    source : str or path
+        A TOML file with a table ``[graphs.NAME]`` for each graph, or one of "one-cause",
+        "two-causes", "confounding", "mediation" and "direction".
+    rename : mapping, optional
+        From the file's variables to the names of your columns.
 
+    Returns
+    -------
+    dict of networkx.DiGraph
+        The graphs by name. An edge's `sign` is 1 if it is generative and -1 if preventive.
+
+    Examples
+    --------
     >>> graphs = read_graphs("one-cause", {"cause": "drug", "effect": "rash"})
     >>> list(graphs["preventive"].edges(data="sign"))
     [('drug', 'rash', -1)]
@@ -82,7 +94,7 @@ def check_graph(graph: Any, frame: pd.DataFrame, where: str) -> None:
         raise InputError(f"{where} has a cycle: {' -> '.join(map(repr, [*cycle, cycle[0]]))}")
 
 
-def structure(graph: nx.DiGraph, variables: Sequence[Hashable]) -> Structure:
+def parent_sets(graph: nx.DiGraph, variables: Sequence[Hashable]) -> Structure:
     """Every variable's parents. One that the graph leaves out is isolated."""
     position = {name: k for k, name in enumerate(variables)}
     return tuple(
@@ -98,18 +110,20 @@ def structure(graph: nx.DiGraph, variables: Sequence[Hashable]) -> Structure:
     )
 
 
-def equivalent_groups(structures: Mapping[Any, Structure], forced: np.ndarray) -> list[list[Any]]:
+def equivalent_groups(
+    structures: Mapping[Any, Structure], intervened: np.ndarray
+) -> list[list[Any]]:
     """Groups of different graphs that imply the same independences, with the same signs.
 
-    Under interventions that must hold for the graphs as cut by each set of forced variables
+    Under interventions that must hold for the graphs as cut by each set of intervened variables
     (Hauser and Buehlmann 2012).
     """
-    regimes = np.unique(forced, axis=0) if forced.any() else forced[:1]
+    regimes = np.unique(intervened, axis=0) if intervened.any() else intervened[:1]
     groups = defaultdict(list)
     for name, parents in structures.items():
-        groups[tuple(_pattern(parents, regime) for regime in regimes)].append(name)
+        groups[tuple(_equivalence_class(parents, regime) for regime in regimes)].append(name)
     # Graphs that differ only in the causes of a variable that was always set simply tie.
-    scored = np.flatnonzero(~forced.all(axis=0))
+    scored = np.flatnonzero(~intervened.all(axis=0))
     return [
         names
         for names in groups.values()
@@ -117,7 +131,7 @@ def equivalent_groups(structures: Mapping[Any, Structure], forced: np.ndarray) -
     ]
 
 
-def _pattern(graph: Structure, cut: np.ndarray) -> Hashable:
+def _equivalence_class(graph: Structure, cut: np.ndarray) -> Hashable:
     """The signed skeleton, and the colliders whose parents are not adjacent."""
     families = [(child, parents) for child, parents in enumerate(graph) if not cut[child]]
     skeleton = {

@@ -5,60 +5,72 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal.evidence.noisy_or import Family
-from bayestrust.causal.tables import MAX_COUNT
+from bayestrust.causal.evidence.noisy_or import FamilyCounts
+from bayestrust.causal.limits import MAX_COUNT
 from bayestrust.core.errors import InputError, LimitError
 from bayestrust.data.tables import numbers, refuse, require_columns
+from bayestrust.data.yes_no import NO, YES
 
 type Interventions = str | Mapping[Any, Any] | pd.DataFrame | None
 type Parents = tuple[tuple[int, bool], ...]  # each parent's position, and whether it prevents
 
 _WHAT = "observations"
-_WORDS = dict.fromkeys(("1", "true", "yes", "present"), True) | dict.fromkeys(
-    ("0", "false", "no", "absent"), False
-)
+_MEANINGS = {
+    **dict.fromkeys((*YES, "1", "present"), True),
+    **dict.fromkeys((*NO, "0", "absent"), False),
+}
+
+
+class TrialRows(NamedTuple):
+    """The observations row by row, as they were given."""
+
+    values: np.ndarray  # (rows, variables) bool
+    intervened: np.ndarray  # the same shape: whether the value was set by intervention
+    counts: np.ndarray  # (rows,) how many trials each stands for
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
+class BinaryObservations:
+    """The distinct rows of the observations, each with its number of trials."""
+
     variables: tuple[Hashable, ...]
     values: np.ndarray  # (distinct rows, variables) bool
-    forced: np.ndarray  # the same shape: set by intervention
-    counts: np.ndarray
+    intervened: np.ndarray  # the same shape: set by intervention
+    counts: np.ndarray  # (distinct rows,) trials
 
     @classmethod
-    def of(
+    def from_frame(
         cls,
         frame: pd.DataFrame,
         variables: Sequence[Hashable],
         interventions: Interventions = None,
         count: Hashable = None,
-    ) -> Observations:
-        values, forced, counts = read_rows(frame, variables, interventions, count)
-        rows, codes = distinct_rows(np.hstack([values, forced]) if forced.any() else values)
+    ) -> BinaryObservations:
+        values, intervened, counts = read_rows(frame, variables, interventions, count)
+        rows, codes = distinct_rows(np.hstack([values, intervened]) if intervened.any() else values)
         totals = np.bincount(codes, counts)
         rows = rows[totals > 0]
-        return cls(tuple(variables), values[rows], forced[rows], totals[totals > 0])
+        return cls(tuple(variables), values[rows], intervened[rows], totals[totals > 0])
 
-    def family(self, child: int, parents: Parents) -> Family:
-        """The child's counts, from the rows where it was left to its causes."""
-        free = ~self.forced[:, child]
-        causes = self.values[:, [position for position, _ in parents]][free]
+    def family(self, child: int, parents: Parents) -> FamilyCounts:
+        """The child's counts by its parents' values, from the rows that did not intervene on it."""
+        observed = ~self.intervened[:, child]
+        causes = self.values[:, [position for position, _ in parents]][observed]
         for (position, _), always in zip(parents, causes.all(axis=0), strict=True):
-            if always and free.any():
+            if always and observed.any():
                 raise InputError(
                     f"{self.variables[position]!r} is present in every row that observes "
                     f"{self.variables[child]!r}, so it duplicates the background cause, which "
                     "every variable already has; leave that edge out"
                 )
         rows, codes = distinct_rows(causes)
-        outcome, counts = self.values[free, child], self.counts[free]
-        return Family(
+        outcome, counts = self.values[observed, child], self.counts[observed]
+        return FamilyCounts(
             np.ascontiguousarray(np.column_stack([np.ones(len(rows), bool), causes[rows]])),
             np.array([False, *(preventive for _, preventive in parents)]),
             np.bincount(codes, counts * outcome),
@@ -68,8 +80,8 @@ class Observations:
 
 def read_rows(
     frame: pd.DataFrame, variables: Sequence[Any], interventions: Interventions, count: Any
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Row by row: the values, which of them were set by intervention, and how many trials it is."""
+) -> TrialRows:
+    """Check the observations, and read them as arrays."""
     require_frame(frame)
     require_columns(frame, variables, _WHAT)
     values = np.array([_binary(frame, name, _WHAT) for name in variables]).T
@@ -87,15 +99,15 @@ def read_rows(
             )
     if counts.sum() == 0:
         raise InputError("the observations hold no trials")
-    forced = np.zeros_like(values)
-    for name, mask in _forced_rows(frame, interventions).items():
+    intervened = np.zeros_like(values)
+    for name, mask in _intervention_masks(frame, interventions).items():
         if name not in frame.columns:
             raise InputError(
                 f"interventions name {name!r}, which is not a column of the observations"
             )
         if name in variables:
-            forced[:, variables.index(name)] = mask
-    return values, forced, counts
+            intervened[:, variables.index(name)] = mask
+    return TrialRows(values, intervened, counts)
 
 
 def require_frame(frame: Any) -> None:
@@ -110,8 +122,9 @@ def in_column_order(frame: pd.DataFrame, names: Collection[Hashable]) -> list[Ha
 
 
 def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The position of one row of each kind, in sorted order, and every row's kind."""
+    """Where one copy of each distinct boolean row is, in sorted order; and every row's code."""
     codes = np.zeros(len(matrix), np.int64)
+    # Columns are packed as bits, and renumbered every 30 so that the codes cannot overflow.
     for start in range(0, matrix.shape[1], 30):
         for column in matrix.T[start : start + 30]:
             codes <<= 1
@@ -122,10 +135,10 @@ def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows, codes
 
 
-def truth(value: Any) -> bool | None:
+def parse_binary(value: Any) -> bool | None:
     """What a value or a label means, or None if it is not binary."""
     if isinstance(value, str):
-        return _WORDS.get(value.strip().lower())
+        return _MEANINGS.get(value.strip().lower())
     return {0: False, 1: True}.get(value)
 
 
@@ -136,7 +149,7 @@ def _binary(frame: pd.DataFrame, name: Any, what: str) -> np.ndarray:
         ones, bad = values == 1, (values != 1) & (values != 0)
     else:
         codes, labels = pd.factorize(column)
-        meanings = [truth(label) for label in labels]
+        meanings = [parse_binary(label) for label in labels]
         ones = np.array([meaning is True for meaning in meanings], bool)[codes]
         bad = np.array([meaning is None for meaning in meanings], bool)[codes]
     if bad.any():
@@ -144,7 +157,7 @@ def _binary(frame: pd.DataFrame, name: Any, what: str) -> np.ndarray:
     return ones
 
 
-def _forced_rows(frame: pd.DataFrame, interventions: Interventions) -> dict[Any, np.ndarray]:
+def _intervention_masks(frame: pd.DataFrame, interventions: Interventions) -> dict[Any, np.ndarray]:
     if interventions is None:
         return {}
     if isinstance(interventions, str):

@@ -5,20 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
+from bayestrust.core.checks import check_range
 from bayestrust.core.errors import InputError
 
-_SHAPES = (0.1, 1e6)
+_MIN_SHAPE, _MAX_SHAPE = (0.1, 1e6)
 _MAX_TILT = 200.0
 
 type Signs = Sequence[bool] | np.ndarray  # for each cause, whether it prevents
 
 
-class Mixture(NamedTuple):
+class BetaShapes(NamedTuple):
+    """The parameters of an independent Beta(a, b) prior on each weight, the background first."""
+
+    a: np.ndarray
+    b: np.ndarray
+
+
+class PriorMixture(NamedTuple):
     """The form that every prior takes for integration: a sum of products over the weights.
 
     The density is the sum over components of exp(log_scale) times, for each weight w (the
@@ -26,23 +33,50 @@ class Mixture(NamedTuple):
     """
 
     log_scale: np.ndarray  # (components,)
-    shapes: np.ndarray  # (components, weights, 3): a, b, tilt
+    a: np.ndarray  # (components, weights)
+    b: np.ndarray
+    tilt: np.ndarray
+
+    def beta_shapes(self) -> BetaShapes:
+        """The Beta part of the density, which all components share."""
+        return BetaShapes(self.a[0], self.b[0])
 
 
 @dataclass(frozen=True)
 class Uniform:
-    """Every strength and every background rate is equally likely."""
+    """The prior under which every strength and every background rate is equally likely.
 
-    def mixture(self, preventive: Signs, prevented: bool = False) -> Mixture:
-        return Beta(1, 1).mixture(preventive)
+    References
+    ----------
+    T. L. Griffiths and J. B. Tenenbaum (2005). Structure and strength in causal induction.
+    *Cognitive Psychology* 51, 334-384.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> round(bt.causal_support([[6, 2], [4, 4]], prior=Uniform()), 3)
+    0.374
+    """
 
 
 @dataclass(frozen=True)
 class Beta:
-    """Beta(a, b) on the strength of every edge, and Beta(*background) on every background rate.
+    """Independent Beta priors on the strength of every edge and on every background rate.
 
-    >>> Beta(4, 1)  # a cause, if there is one, is strong
-    Beta(a=4, b=1, background=(1, 1))
+    Parameters
+    ----------
+    a, b : float
+        The shapes of each strength's prior, from 0.1 to a million.
+    background : pair of float
+        The shapes of each background rate's prior.
+
+    Examples
+    --------
+    If a cause would be strong, a small difference is evidence against it:
+
+    >>> import bayestrust as bt
+    >>> bt.causal_support([[6, 2], [4, 4]], prior=Beta(8, 1)) < 0
+    True
     """
 
     a: float
@@ -54,54 +88,42 @@ class Beta:
             raise InputError(f"background must be a pair such as (1, 9); got {self.background!r}")
         object.__setattr__(self, "background", tuple(self.background))
         for value in (self.a, self.b, *self.background):
-            _check_range(value, "each shape of a Beta prior", *_SHAPES)
-
-    def mixture(self, preventive: Signs, prevented: bool = False) -> Mixture:
-        pairs = [self.background, *[(self.a, self.b)] * len(preventive)]
-        log_scale = -sum(log_beta(a, b) for a, b in pairs)
-        return Mixture(np.array([log_scale]), np.array([[(a, b, 0.0) for a, b in pairs]]))
+            check_range(value, "each shape of a Beta prior", _MIN_SHAPE, _MAX_SHAPE)
 
 
 @dataclass(frozen=True)
 class SparseStrong:
-    """Few causes, and strong ones (Lu, Yuille, Liljeholm, Cheng and Holyoak 2008).
+    """The sparse-and-strong prior, which expects few causes, and strong ones.
 
-    `alpha` favours either the cause or the background acting alone, and `beta` favours a cause
-    that always works. The authors use beta=20 to judge whether there is an edge, and beta=0 to
-    estimate its strength. It is defined for variables with at most one cause.
+    It is defined for variables with at most one cause.
+
+    Parameters
+    ----------
+    alpha : float
+        How much it favours either the cause or the background acting alone, from 0 to 200.
+    beta : float
+        How much it favours a cause that always works, from 0 to 200. The authors use 20 to judge
+        whether there is an edge, and 0 to estimate its strength.
+
+    References
+    ----------
+    H. Lu, A. L. Yuille, M. Liljeholm, P. W. Cheng and K. J. Holyoak (2008). Bayesian generic
+    priors for causal learning. *Psychological Review* 115, 955-984.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> perfect = [[8, 0], [0, 8]]
+    >>> bt.causal_support(perfect, prior=SparseStrong()) > bt.causal_support(perfect)
+    True
     """
 
     alpha: float = 5
     beta: float = 20
 
     def __post_init__(self) -> None:
-        _check_range(self.alpha, "alpha", 0, _MAX_TILT)
-        _check_range(self.beta, "beta", 0, _MAX_TILT)
-
-    def mixture(self, preventive: Signs, prevented: bool = False) -> Mixture:
-        """`prevented` picks the prior of a variable without causes whose rival has a preventer."""
-        alpha, beta = self.alpha, self.beta
-        # Each row is the w0 and w1 coefficients of one term of the published density.
-        if len(preventive) > 1:
-            raise InputError(
-                "the sparse-and-strong prior is defined for variables with at most one cause; "
-                "with more, use a Beta prior such as Beta(4, 1)"
-            )
-        if len(preventive) == 0:
-            terms = [[alpha]] if prevented else [[-alpha], [alpha]]
-        elif preventive[0]:
-            terms = [[alpha, beta + alpha], [alpha, beta - alpha]]
-        else:
-            terms = [[-alpha, beta + alpha], [alpha, beta - alpha]]
-        tilts = np.array(terms, float)
-        constants = np.zeros(len(tilts))
-        if len(preventive) == 0 or preventive[0]:
-            # Apart from a common factor, one term holds 1 - w where the other holds w.
-            constants[tilts[:, -1].argmax()] = -alpha
-        areas = np.vectorize(_log_mean_exp)(tilts).sum(axis=1)
-        shapes = np.ones((*tilts.shape, 3))
-        shapes[..., 2] = tilts
-        return Mixture(constants - np.logaddexp.reduce(constants + areas), shapes)
+        check_range(self.alpha, "alpha", 0, _MAX_TILT)
+        check_range(self.beta, "beta", 0, _MAX_TILT)
 
 
 type Prior = Uniform | Beta | SparseStrong
@@ -114,6 +136,33 @@ def check_prior(prior: object) -> None:
         raise InputError(
             f"prior must be bt.causal.Uniform(), Beta(a, b) or SparseStrong(); got {prior!r}"
         )
+
+
+def check_causes(prior: Prior, n_causes: int) -> None:
+    """Refuse a prior that is not defined for a variable with so many causes."""
+    if isinstance(prior, SparseStrong) and n_causes > 1:
+        raise InputError(
+            "the sparse-and-strong prior is defined for variables with at most one cause; "
+            "with more, use a Beta prior such as Beta(4, 1)"
+        )
+
+
+def prior_mixture(prior: Prior, preventive: Signs, only_prevented: bool = False) -> PriorMixture:
+    """The prior's density over the weights of one variable, whose causes have these signs.
+
+    `only_prevented` says that every edge that a rival graph proposes into the variable is
+    preventive. The sparse-and-strong prior then expects a high background rate without the edge.
+    """
+    from scipy.special import betaln  # not at the top: uniform support needs no SciPy
+
+    check_causes(prior, len(preventive))
+    if isinstance(prior, SparseStrong):
+        return _sparse_strong_mixture(prior, preventive, only_prevented)
+    beta = prior if isinstance(prior, Beta) else Beta(1, 1)
+    pairs = [beta.background, *[(beta.a, beta.b)] * len(preventive)]
+    a, b = (np.array([shapes], float) for shapes in zip(*pairs, strict=True))
+    log_scale = -sum(betaln(a, b).ravel().tolist())
+    return PriorMixture(np.array([log_scale]), a, b, tilt=np.zeros_like(a))
 
 
 def parse_prior(text: str) -> Prior:
@@ -154,15 +203,28 @@ def prior_label(prior: Prior) -> str:
     return "uniform"
 
 
-def log_beta(a: float, b: float) -> float:
-    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+def _sparse_strong_mixture(
+    prior: SparseStrong, preventive: Signs, only_prevented: bool
+) -> PriorMixture:
+    alpha, beta = prior.alpha, prior.beta
+    # Each row has the coefficients of the background and the strength in one exponential term of
+    # the published density.
+    if len(preventive) == 0:
+        terms = [[alpha]] if only_prevented else [[-alpha], [alpha]]
+    elif preventive[0]:
+        terms = [[alpha, beta + alpha], [alpha, beta - alpha]]
+    else:
+        terms = [[-alpha, beta + alpha], [alpha, beta - alpha]]
+    tilt = np.array(terms, float)
+    constants = np.zeros(len(tilt))
+    if len(preventive) == 0 or preventive[0]:
+        # Apart from a common factor, one term holds 1 - w where the other holds w.
+        constants[tilt[:, -1].argmax()] = -alpha
+    log_integrals = np.vectorize(_log_mean_exp)(tilt).sum(axis=1)
+    log_scale = constants - np.logaddexp.reduce(constants + log_integrals)
+    return PriorMixture(log_scale, a=np.ones_like(tilt), b=np.ones_like(tilt), tilt=tilt)
 
 
 def _log_mean_exp(tilt: float) -> float:
     """ln of the integral of exp(tilt w) over [0, 1]."""
     return math.log(math.expm1(tilt) / tilt) if tilt else 0.0
-
-
-def _check_range(value: object, name: str, low: float, high: float) -> None:
-    if not isinstance(value, Real) or not low <= float(value) <= high:
-        raise InputError(f"{name} must lie between {low:g} and {high:,.0f}; got {value!r}")

@@ -7,16 +7,16 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from bayestrust.causal.comparison import ERRORS_TO_RANK, Comparison
 from bayestrust.causal.estimate import CauseEstimate, estimate_cause
-from bayestrust.causal.evidence.curve import expit
 from bayestrust.causal.evidence.one_cause import table_support
 from bayestrust.causal.priors import UNIFORM, Beta, Prior, SparseStrong, check_prior, prior_label
 from bayestrust.causal.tables import is_preventive
-from bayestrust.causal.wording import grade
+from bayestrust.causal.wording import evidence_grade
+from bayestrust.core.checks import check_n_jobs
 from bayestrust.core.display import Result, Summary
 from bayestrust.core.errors import InputError
 from bayestrust.core.storage.netcdf import Saveable
@@ -31,9 +31,20 @@ _COLUMNS = ["log_bayes_factor", "error", "probability", "rival", "holds"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(Result, Saveable):
-    """By prior: the leader's log Bayes factor over its best rival, and whether it stays ahead."""
+    """How the leading hypothesis fares under each of several priors.
 
-    leader: Hashable  # under the first prior, which is that of the analysis
+    Attributes
+    ----------
+    leader : hashable
+        The most probable hypothesis under the analysis's own prior, which is the first.
+    table : DataFrame
+        By prior: the leader's `log_bayes_factor` over its best `rival`, the numerical `error`, the
+        leader's `probability`, and whether its lead `holds`.
+    notes : tuple of str
+        What was not varied.
+    """
+
+    leader: Hashable
     table: pd.DataFrame
     notes: tuple[str, ...]
 
@@ -43,12 +54,19 @@ class Sensitivity(Result, Saveable):
         return bool(self.table["holds"].all())
 
     def summary(self) -> Summary:
+        """Whether the conclusion survives, and the table by prior.
+
+        Returns
+        -------
+        Summary
+            What printing the result shows.
+        """
         low, high = self.table["log_bayes_factor"].agg(["min", "max"])
         held, priors = int(self.table["holds"].sum()), len(self.table)
         span = f"log Bayes factor from {low:.2f} to {high:.2f}"
         verdict = "survives" if self.survives else "depends on the prior"
         if self.survives and low > 0:
-            span += f" ({grade(low)} evidence at the least)"
+            span += f" ({evidence_grade(low)} evidence at the least)"
         headline = (
             f"The conclusion {verdict}: '{self.leader}' leads under {held} of {priors} priors, "
             f"with a {span}."
@@ -59,20 +77,34 @@ class Sensitivity(Result, Saveable):
 def prior_sensitivity(
     result: Any, priors: Sequence[Prior] | None = None, *, n_jobs: int = -1
 ) -> Sensitivity:
-    """Repeat an analysis under its own prior and a range of others.
+    """Repeat an analysis under a range of priors, to see whether its conclusion depends on them.
 
-    `result` comes from `estimate_cause` or `compare_graphs`; a table stands for its generative
-    `estimate_cause`. By default the range is uniform, six Beta priors and, where no variable has
-    two causes, sparse-and-strong.
+    Parameters
+    ----------
+    result : CauseEstimate, Comparison or table
+        The analysis. A table of counts stands for its generative `estimate_cause`.
+    priors : sequence of priors, optional
+        The priors to try besides the analysis's own. By default uniform, six Beta priors and,
+        where no variable has two causes, sparse-and-strong.
+    n_jobs : int
+        Number of cores to use; -1 means all. Results do not depend on it.
 
+    Returns
+    -------
+    Sensitivity
+        The leader's log Bayes factor under each prior.
+
+    Examples
+    --------
     >>> prior_sensitivity([[36, 4], [8, 32]]).survives, prior_sensitivity([[6, 2], [4, 4]]).survives
     (True, False)
     """
+    check_n_jobs(n_jobs)
     if not isinstance(result, Comparison | CauseEstimate):
         result = estimate_cause(result)
     if priors is None:
         several = isinstance(result, Comparison) and any(
-            len(parents) > 1 for _, parents in result.keys
+            len(parents) > 1 for _, parents in result.family_keys
         )
         priors = (UNIFORM, *_BETAS) if several else (UNIFORM, *_BETAS, SparseStrong())
     if not isinstance(priors, Sequence) or isinstance(priors, str) or not priors:
@@ -85,22 +117,22 @@ def prior_sensitivity(
         leader, rows = _of_one_cause(result, priors)
     else:
         leader, rows = _of_graphs(result, priors, n_jobs)
-        if len(result.evidence) > len(result.keys):
+        if len(result.evidence) > len(result.family_keys):
             notes = ("PyMC models kept their own priors.",)
     index = pd.Index([prior_label(prior) for prior in priors], name="prior")
     return Sensitivity(leader, pd.DataFrame(rows, index=index, columns=_COLUMNS), notes)
 
 
 def _of_one_cause(result: CauseEstimate, priors: list[Prior]) -> tuple[Hashable, list[Any]]:
-    side = 1 if result.probability > 0.5 else -1
-    leader, rival = ("edge", "no edge")[::side]
-    prior_odds = math.log(result.edge_prior / (1 - result.edge_prior))
+    sign = 1 if result.probability > 0.5 else -1
+    leader, rival = ("edge", "no edge")[::sign]
+    prior_log_odds = math.log(result.edge_prior / (1 - result.edge_prior))
     rows = []
     for prior in priors:
         support, error = table_support(result.counts, is_preventive(result.kind), prior)
-        odds = side * (support + prior_odds)
-        probability = float(expit(np.asarray(odds)))
-        rows.append((side * support, error, probability, rival, odds > ERRORS_TO_RANK * error))
+        log_odds = sign * (support + prior_log_odds)
+        probability = float(expit(log_odds))
+        rows.append((sign * support, error, probability, rival, log_odds > ERRORS_TO_RANK * error))
     return leader, rows
 
 

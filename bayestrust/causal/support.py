@@ -25,14 +25,39 @@ def causal_support(
     effect: Hashable = None,
     n_jobs: int = -1,
 ) -> Any:
-    """ln P(data | the cause has an edge to the effect) - ln P(data | it has none).
+    """Causal support: the log Bayes factor for an edge from a cause to an effect.
 
-    This is the causal support of Griffiths and Tenenbaum (2005). `table` is [[a, b], [c, d]], with
-    rows for the cause present and absent and columns for the effect present and absent. It may
-    also be a crosstab, which is read by its labels, or a DataFrame of trials whose columns `cause`
-    and `effect` name. An (..., 2, 2) array gives an array. `kind` is "generative" (noisy-OR) or
-    "preventive" (noisy-AND-NOT).
+    It is ln P(data | edge) - ln P(data | no edge), with the background rate and the strength
+    integrated out. Under the uniform prior it is an exact sum; under others, adaptive quadrature.
 
+    Parameters
+    ----------
+    table : array_like or DataFrame
+        Counts ``[[a, b], [c, d]]``, with rows for the cause present and absent and columns for the
+        effect present and absent. It may also be a crosstab, which is read by its labels, or a
+        DataFrame with one row for each trial.
+        An array of shape (..., 2, 2) is many tables.
+    kind : {"generative", "preventive"}
+        Whether the cause would produce the effect (noisy-OR) or prevent it (noisy-AND-NOT).
+    prior : Uniform, Beta or SparseStrong
+        Prior on the background rates and the strengths of the causes.
+    cause, effect : hashable, optional
+        The two columns, if `table` is a DataFrame of trials. By default "cause" and "effect".
+    n_jobs : int
+        Number of cores to use; -1 means all. Results do not depend on it.
+
+    Returns
+    -------
+    float or ndarray
+        The support of each table, in nats. Positive values favour the edge.
+
+    References
+    ----------
+    T. L. Griffiths and J. B. Tenenbaum (2005). Structure and strength in causal induction.
+    *Cognitive Psychology* 51, 334-384.
+
+    Examples
+    --------
     >>> round(causal_support([[6, 2], [4, 4]]), 3)
     0.374
     >>> causal_support([[[8, 0], [0, 8]], [[0, 8], [8, 0]]], "preventive").round(3)
@@ -50,17 +75,40 @@ def causal_support(
         tasks = [flat[block] for block in blocks(len(flat), size)]
         values = np.concatenate([[], *map_tasks(uniform_supports, tasks, n_jobs=n_jobs)])
     else:
-        distinct, places = np.unique(counts.reshape(-1, 2, 2), axis=0, return_inverse=True)
+        distinct, inverse = np.unique(counts.reshape(-1, 2, 2), axis=0, return_inverse=True)
         found = map_tasks(_by_quadrature, list(distinct), shared=(preventive, prior), n_jobs=n_jobs)
-        values = np.fromiter(found, float)[places.ravel()]
+        values = np.fromiter(found, float)[inverse.ravel()]
     return float(values[0]) if counts.ndim == 2 else values.reshape(counts.shape[:-2])
 
 
 def classical_measures(
     table: Any, kind: str = "generative", *, cause: Hashable = None, effect: Hashable = None
 ) -> pd.DataFrame:
-    """Delta-P, causal power and Pearson's chi-square, one row per table; NaN where undefined.
+    """Delta-P, causal power and Pearson's chi-square.
 
+    Delta-P is P(effect | cause) - P(effect | no cause). Causal power (Cheng 1997) divides it by
+    the room that the background leaves: 1 - P(effect | no cause) for a generative cause, and
+    -P(effect | no cause) for a preventive one.
+
+    Parameters
+    ----------
+    table : array_like or DataFrame
+        Counts ``[[a, b], [c, d]]``, with rows for the cause present and absent and columns for the
+        effect present and absent. It may also be a crosstab, which is read by its labels, or a
+        DataFrame with one row for each trial.
+        An array of shape (..., 2, 2) is many tables.
+    kind : {"generative", "preventive"}
+        Whether the cause would produce the effect (noisy-OR) or prevent it (noisy-AND-NOT).
+    cause, effect : hashable, optional
+        The two columns, if `table` is a DataFrame of trials. By default "cause" and "effect".
+
+    Returns
+    -------
+    DataFrame
+        Columns `delta_p`, `power` and `chi_square`, with a row for each table. NaN where undefined.
+
+    Examples
+    --------
     >>> classical_measures([[6, 2], [4, 4]]).round(3)
        delta_p  power  chi_square
     0     0.25    0.5       1.067
@@ -71,8 +119,8 @@ def classical_measures(
     a, b, c, d = table_counts(table, cause, effect).reshape(-1, 4).T
     with np.errstate(divide="ignore", invalid="ignore"):
         delta = a / (a + b) - c / (c + d)
-        room = (c if preventive else d) / (c + d)
-        power = np.where(room > 0, (0 - delta if preventive else delta) / room, np.nan)
+        headroom = (c if preventive else d) / (c + d)
+        power = np.where(headroom > 0, (0 - delta if preventive else delta) / headroom, np.nan)
         chi_square = (a + b + c + d) * delta * (a / (a + c) - b / (b + d))
     return pd.DataFrame({"delta_p": delta, "power": power, "chi_square": chi_square})
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from bayestrust.causal.limits import MAX_COUNT
 from bayestrust.core.checks import check_choice
 from bayestrust.core.errors import InputError, LimitError
 
 KINDS = ("generative", "preventive")
-MAX_COUNT = 1e10
 
 
 def table_counts(table: Any, cause: Hashable = None, effect: Hashable = None) -> np.ndarray:
     """Checked counts as floats, (..., 2, 2), with the cause and the effect present first."""
     if hasattr(table, "columns") and hasattr(table, "index"):
-        from bayestrust.causal.frames import frame_counts
+        from bayestrust.causal.crosstabs import frame_counts  # it loads pandas
 
         table = frame_counts(table, cause, effect)
     elif cause is not None or effect is not None:

@@ -6,12 +6,13 @@ import math
 _GRADES = ((150, "very strong"), (20, "strong"), (3, "moderate"))
 
 
-def grade(log_bayes_factor: float) -> str:
+def evidence_grade(log_bayes_factor: float) -> str:
+    """The strength of the evidence, on whichever side it is."""
     size = abs(log_bayes_factor)
     return next((word for bound, word in _GRADES if size >= math.log(bound)), "weak")
 
 
-def chance(probability: float) -> str:
+def format_probability(probability: float) -> str:
     """A probability that never rounds to certainty."""
     if probability > 0.999:
         return "over 0.999"

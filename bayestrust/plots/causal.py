@@ -10,9 +10,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
+from scipy.special import expit
 
-from bayestrust.causal.evidence.curve import expit
-from bayestrust.causal.wording import chance
+from bayestrust.causal.wording import format_probability
 from bayestrust.core.checks import check_count
 from bayestrust.plots.style import BLUE, GREY, SKY, VERMILION, axes, label
 
@@ -25,13 +25,37 @@ _COLUMNS = 3
 
 
 def rival_graphs(result: Comparison, *, n: int = 6, ax: Axes | None = None) -> Axes:
-    """The `n` most probable hypotheses, each drawn above a bar of its probability."""
+    """Draw the most probable hypotheses, each above a bar of its probability.
+
+    Parameters
+    ----------
+    result : Comparison
+        From `compare_graphs` or `compare_models`.
+    n : int
+        How many hypotheses to draw.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> import pandas as pd
+    >>> rows = pd.DataFrame({"cause": [1, 1, 0, 0], "effect": [1, 0, 1, 0], "n": [6, 2, 4, 4]})
+    >>> result = bt.compare_graphs(rows, "one-cause", count="n")
+    >>> rival_graphs(result, n=2).get_title()
+    'The 2 most probable of 3'
+    """
     check_count(n, "n")
     names, graphs, table = result.ranking[:n], result.graphs, result.table
     columns = 2 if len(names) == 4 else min(len(names), _COLUMNS)
     rows = math.ceil(len(names) / columns)
     ax = axes(ax, max(2.9 * columns, 4), 2.5 * rows + 0.3)
-    shares = dict(zip(table.index, table["probability"], strict=True))
+    probabilities = dict(zip(table.index, table["probability"], strict=True))
     for place, name in enumerate(names):
         left, top = place % columns, -(place // columns)
         ax.text(left + 0.5, top - 0.06, label(name, 26), ha="center", va="center", weight="bold")
@@ -39,9 +63,15 @@ def rival_graphs(result: Comparison, *, n: int = 6, ax: Axes | None = None) -> A
             _draw_graph(ax, graphs[name], left + 0.5, top - 0.47)
         else:
             ax.text(left + 0.5, top - 0.47, "PyMC model", ha="center", color=GREY, style="italic")
-        for width, colour in ((1, "#E4E4E4"), (shares[name], BLUE)):
+        for width, colour in ((1, "#E4E4E4"), (probabilities[name], BLUE)):
             ax.barh(top - 0.84, 0.7 * width, 0.04, left + 0.15, color=colour)
-        ax.text(left + 0.5, top - 0.92, chance(shares[name]), ha="center", va="center")
+        ax.text(
+            left + 0.5,
+            top - 0.92,
+            format_probability(probabilities[name]),
+            ha="center",
+            va="center",
+        )
     if any(
         sign < 0 for name in names if name in graphs for *_, sign in graphs[name].edges(data="sign")
     ):
@@ -62,9 +92,28 @@ def rival_graphs(result: Comparison, *, n: int = 6, ax: Axes | None = None) -> A
 
 
 def strength(result: CauseEstimate, *, ax: Axes | None = None) -> Axes:
-    """The posterior of the strength if there is an edge, with its interval."""
+    """Plot the posterior density of a cause's strength, given the edge, with its interval.
+
+    Parameters
+    ----------
+    result : CauseEstimate
+        From `estimate_cause`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> strength(bt.causal.estimate_cause([[6, 2], [4, 4]])).get_title(loc="left")
+    'Probability of the edge: 0.592'
+    """
     ax = axes(ax)
-    log_odds, below = result.strength.cumulative()
+    log_odds, below = result.strength.cdf()
     low, high = expit(result.strength.quantile(np.array([1e-4, 1 - 1e-4])))
     # Mean densities over narrow bins stay finite where a prior has a spike at 0 or 1.
     cuts = np.linspace(0, 1, 401) if high - low > 0.1 else np.linspace(low, high, 401)
@@ -92,13 +141,32 @@ def strength(result: CauseEstimate, *, ax: Axes | None = None) -> Axes:
     )
     ax.set(xlim=(cuts[0], cuts[-1]), ylim=(0, 1.25 * density.max()), ylabel="Posterior density")
     ax.set_xlabel(f"Strength, if there is a {result.kind} edge")
-    ax.set_title(f"Probability of the edge: {chance(result.probability)}", loc="left")
+    ax.set_title(f"Probability of the edge: {format_probability(result.probability)}", loc="left")
     ax.legend(frameon=False, ncols=2, loc="upper left")
     return ax
 
 
 def sensitivity(result: Sensitivity, *, ax: Axes | None = None) -> Axes:
-    """The leader's log Bayes factor over its best rival, under each prior."""
+    """Plot the leader's log Bayes factor over its best rival, under each prior.
+
+    Parameters
+    ----------
+    result : Sensitivity
+        From `prior_sensitivity`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> sensitivity(bt.causal.prior_sensitivity([[6, 2], [4, 4]])).get_xlabel()
+    "Log Bayes factor for 'edge'"
+    """
     table = result.table
     ax = axes(ax, height=1.4 + 0.3 * len(table))
     rows, values = np.arange(len(table)), table["log_bayes_factor"].to_numpy()
@@ -121,7 +189,30 @@ def sensitivity(result: Sensitivity, *, ax: Axes | None = None) -> Axes:
 
 
 def causes(result: CauseSearch, *, n: int = 20, ax: Axes | None = None) -> Axes:
-    """The probability that each of the `n` likeliest candidates produces or prevents the effect."""
+    """Plot the probability that each candidate produces or prevents the effect.
+
+    Parameters
+    ----------
+    result : CauseSearch
+        From `find_causes`.
+    n : int
+        How many of the likeliest candidates to show.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> import pandas as pd
+    >>> rows = pd.DataFrame({"drug": [1, 1, 0, 0], "rash": [1, 0, 1, 0], "n": [6, 2, 4, 4]})
+    >>> causes(bt.causal.find_causes(rows, "rash", count="n")).get_xlabel()
+    'Probability of an edge to rash'
+    """
     check_count(n, "n")
     table = result.table.nlargest(n, "probability")
     ax = axes(ax, height=1.4 + 0.28 * len(table))

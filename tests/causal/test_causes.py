@@ -6,16 +6,18 @@ import pandas as pd
 import pytest
 
 import bayestrust as bt
-from analyses.benchmarks.causal_worlds import correlated_causes, draw_from, star
-from bayestrust.causal import causes, find_causes
+from bayestrust.causal import find_causes, screening
+from tests.causal.worlds import correlated_causes, draw_from, star
 
 
 def test_a_true_cause_explains_away_its_neighbour(tmp_path):
-    rng = np.random.default_rng(0)
-    true, shield = rng.random((2, 800)) < 0.5
-    neighbour = np.where(rng.random(800) < 0.8, true, ~true)
-    effect = rng.random(800) < (1 - 0.8 * (1 - 0.7 * true)) * (1 - 0.6 * shield)
-    trials = pd.DataFrame({"true": true, "neighbour": neighbour, "shield": shield, "e": effect})
+    cells = pd.DataFrame(
+        itertools.product([0, 1], repeat=4), columns=["true", "neighbour", "shield", "e"]
+    )
+    p_effect = (1 - 0.8 * (1 - 0.7 * cells["true"])) * (1 - 0.6 * cells["shield"])
+    p_causes = np.where(cells["neighbour"] == cells["true"], 0.8, 0.2) / 4
+    expected = 800 * p_causes * np.where(cells["e"], p_effect, 1 - p_effect)
+    trials = cells.loc[cells.index.repeat(expected.round())]
     assert bt.causal_support(trials, cause="neighbour", effect="e") > 10
     result = find_causes(trials, "e")
     assert result.table.loc["true", "p_generative"] > 0.99
@@ -47,11 +49,11 @@ def test_screening_stays_within_its_error_of_the_full_enumeration(monkeypatch):
     rng = np.random.default_rng(2)
     trials = draw_from(star([1]), 40, rng, **correlated_causes(5, 40, rng))
     full = find_causes(trials, "e").table
-    monkeypatch.setattr(causes, "_IN_FULL", 80)
+    monkeypatch.setattr(screening, "MAX_INTEGRATED_SETS", 80)
     scores = []
     for seed in range(1, 7):
         result = find_causes(trials, "e", seed=seed)
-        assert len(result.sets) < 100 < result.weighed
+        assert len(result.sets) < 100 < result.n_sets
         gaps = result.table["probability"] - full["probability"]
         scores += list(gaps / np.hypot(result.table["error"], full["error"]))
         assert gaps.abs().max() < 0.03
@@ -62,7 +64,7 @@ def test_too_many_candidates_are_refused_with_a_remedy():
     trials = pd.DataFrame(np.random.default_rng(0).integers(2, size=(100, 41)))
     with pytest.raises(bt.LimitError, match=r"40 candidates.*max_causes to 3"):
         find_causes(trials, 40)
-    assert find_causes(trials, 40, max_causes=1).weighed == 81
+    assert find_causes(trials, 40, max_causes=1).n_sets == 81
 
 
 @pytest.mark.parametrize(

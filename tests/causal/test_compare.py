@@ -5,9 +5,8 @@ import pytest
 from scipy import special
 
 import bayestrust as bt
-from analyses.benchmarks.causal_worlds import correlated_causes, draw_from, star
 from bayestrust.causal import Beta, SparseStrong, prior_sensitivity, read_graphs
-from bayestrust.core.specs import spec_names
+from tests.causal.worlds import correlated_causes, draw_from, star
 
 NONE, EDGE, BACK = nx.DiGraph(), nx.DiGraph([("c", "e")]), nx.DiGraph([("e", "c")])
 
@@ -141,15 +140,6 @@ def test_planted_graphs_are_recovered_with_calibrated_probabilities():
         assert abs((right - stated)[group].sum()) < 3 * spread
 
 
-def test_sensitivity_repeats_the_comparison():
-    trials, rivals = trials_of(6, 2, 4, 4), {"G0": NONE, "G1": EDGE}
-    found = prior_sensitivity(bt.compare_graphs(trials, rivals))
-    expected = prior_sensitivity([[6, 2], [4, 4]])
-    columns = ["log_bayes_factor", "probability", "holds"]
-    pd.testing.assert_frame_equal(found.table[columns], expected.table[columns])
-    assert (found.leader, found.survives) == ("G1", False)
-
-
 def test_a_comparison_saves_and_its_names_stay_text(tmp_path):
     trials = trials_of(6, 2, 4, 4).set_axis([7, "é/1"], axis=1)
     result = bt.compare_graphs(trials, {"<b>": nx.DiGraph([(7, "é/1")]), 0: NONE})
@@ -193,28 +183,3 @@ GOOD = trials_of(2, 1, 1, 2)
 def test_bad_input_names_the_place(trials, graph, options, message):
     with pytest.raises(bt.InputError, match=message):
         bt.compare_graphs(trials, {"G": graph}, **options)
-
-
-@pytest.mark.filterwarnings("ignore::bayestrust.DataWarning")
-@pytest.mark.parametrize("name", spec_names("graphs"))
-def test_ready_made_sets_run_by_name(name):
-    columns = list(next(iter(read_graphs(name).values())))
-    trials = pd.DataFrame(
-        np.random.default_rng(3).integers(2, size=(301, len(columns))), columns=columns
-    )
-    assert bt.compare_graphs(trials, name).ranking[0] in ("none", "neither", "unrelated")
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('[graphs.g]\nedges = [["a", "b"]]', "graph 'g': unknown key 'edges'"),
-        ('[graphs.g]\ngenerative = ["a", "b"]', "graph 'g': write generative as"),
-        ('[graphs.g]\ngenerative = [["a", "b"]]\npreventive = [["a", "b"]]', "twice"),
-        ('variables = ["a"]', r"needs tables \[graphs.NAME\]"),
-    ],
-)
-def test_bad_files_name_the_place(tmp_path, text, message):
-    (tmp_path / "graphs.toml").write_text(text)
-    with pytest.raises(bt.InputError, match=message):
-        read_graphs(tmp_path / "graphs.toml")

@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
+from numpy.polynomial import chebyshev
 from scipy import special, stats
 
 import bayestrust as bt
-from bayestrust.causal import Beta, SparseStrong, estimate_cause, prior_sensitivity
+from bayestrust.causal import Beta, SparseStrong, estimate_cause
 
 
 @pytest.mark.parametrize("kind", ["generative", "preventive"])
@@ -36,12 +40,12 @@ def test_posterior_matches_a_dense_grid(kind):
 
 
 def test_intervals_cover_at_their_stated_rate():
-    rng, covered = np.random.default_rng(0), []
-    for w0, w1 in rng.random((150, 2)):
+    rng, covered, n = np.random.default_rng(0), [], 250
+    for w0, w1 in rng.random((n, 2)):
         a, c = rng.binomial(20, [w0 + w1 - w0 * w1, w0])
         rows = estimate_cause([[a, 20 - a], [c, 20 - c]], prob=0.8).table.xs("edge", level="graph")
         covered.append((rows["lower"] < [w1, w0]) & (rows["upper"] > [w1, w0]))
-    assert np.mean(covered, axis=0) == pytest.approx([0.8, 0.8], abs=0.09)
+    assert np.mean(covered, axis=0) == pytest.approx([0.8, 0.8], abs=3.5 * np.sqrt(0.8 * 0.2 / n))
 
 
 def test_a_billion_trials_give_the_delta_method_interval():
@@ -67,8 +71,13 @@ def test_draws_follow_the_posterior(kind):
     for graph in ["edge", "averaged"]:
         draws = result.to_datatree(graph, draws=2000).posterior
         for name in ["strength", "background"]:
-            found = [draws[name].mean(), *np.quantile(draws[name], [0.05, 0.95])]
-            assert found == pytest.approx(result.table.loc[name, graph].tolist(), abs=0.025)
+            values = draws[name].to_numpy().ravel()
+            mean, lower, upper = result.table.loc[name, graph]
+            assert abs(values.mean() - mean) < 4 * stats.sem(values)
+            # The averaged strength has an atom at 0, which may hold the lower end.
+            slack = 4 * np.sqrt(0.05 * 0.95 / len(values))
+            for end, tail in [(lower, 0.05), (upper, 0.95)]:
+                assert np.mean(values < end) - slack < tail < np.mean(values <= end) + slack
 
 
 def test_draws_keep_to_a_thin_ridge():
@@ -78,17 +87,13 @@ def test_draws_keep_to_a_thin_ridge():
     assert float(draws["strength"].std()) > 0.1
 
 
-def test_sensitivity_of_one_table(tmp_path):
-    weak = prior_sensitivity(estimate_cause([[4, 4], [6, 2]], "preventive"), [Beta(8, 1)])
-    expected = [
-        bt.causal_support([[4, 4], [6, 2]], "preventive", prior=p) for p in (Beta(1, 1), Beta(8, 1))
-    ]
-    assert weak.table["log_bayes_factor"].tolist() == pytest.approx(expected)
-    assert weak.table["holds"].tolist() == [True, False]
-    weak.save(tmp_path / "weak.nc")
-    assert "depends on the prior" in repr(bt.load(tmp_path / "weak.nc"))
-    against = prior_sensitivity([[10, 90], [60, 40]])
-    assert (against.leader, against.survives) == ("no edge", True)
+def test_a_density_is_read_at_its_own_nodes():
+    result = estimate_cause([[6, 2], [4, 4]])
+    stored = result.strength
+    series = chebyshev.chebfit(stored.nodes, stored.density.T, len(stored.nodes) - 1)
+    nodes = chebyshev.chebpts1(21)
+    moved = stored._replace(nodes=nodes, density=chebyshev.chebval(nodes, series))
+    pd.testing.assert_frame_equal(replace(result, strength=moved).table, result.table, rtol=1e-7)
 
 
 def test_an_estimate_saves(tmp_path):

@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 from scipy import integrate, special, stats
 
-from analyses.benchmarks.causal_worlds import (
+from bayestrust.causal import Beta
+from tests.causal.worlds import (
     correlated_causes,
     draw_from,
     effect_evidence,
     full_grid_evidence,
     star,
 )
-from bayestrust.causal import Beta
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])

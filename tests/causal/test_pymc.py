@@ -11,8 +11,9 @@ import pytest
 from scipy import special
 
 import bayestrust as bt
-from analyses.benchmarks.causal_worlds import correlated_causes, draw_from, star
 from bayestrust.causal import SparseStrong, compare_models, estimate_cause
+from bayestrust.causal.pymc.normalisation import normalising_offsets
+from tests.causal.worlds import correlated_causes, draw_from, star
 
 GALLERY = Path(__file__).parents[2] / "models"
 SEVEN = np.arange(10) < 7
@@ -34,8 +35,12 @@ def test_seven_of_ten_by_smc(chains, tmp_path):
     result = compare_models({"binomial": coin(7, n=10)}, chains=chains, particles=1000)
     result.save(tmp_path / "smc.nc")
     value, error, _ = bt.load(tmp_path / "smc.nc").table.iloc[0]
-    assert value == pytest.approx(-7.185, abs=0.1)
-    assert np.isnan(error) if chains == 1 else abs(value - special.betaln(8, 4)) < 3 * error
+    # SMC does no worse than one importance sample from the prior, whose error is known.
+    sd = np.sqrt((special.beta(15, 7) / special.beta(8, 4) ** 2 - 1) / (1000 * chains))
+    assert abs(value - special.betaln(8, 4)) < 3.5 * sd
+    # The stated error is a sample's sd, widened by Student's t.
+    widest = {2: 6.5 * 3.5 * sd, 4: 1.7 * 2.5 * sd}
+    assert np.isnan(error) if chains == 1 else 0 < error < widest[chains]
 
 
 def test_an_exported_graph_agrees_with_its_own_evidence():
@@ -98,7 +103,7 @@ def with_potential():
         (pm.Model, "observes nothing"),
     ],
 )
-def test_different_data_or_footing_is_refused(build, message):
+def test_different_data_or_normalisation_is_refused(build, message):
     with pytest.raises(bt.InputError, match=message):
         compare_models({"a": coin(), "b": build()})
     with pytest.raises(bt.InputError, match=message):
@@ -116,8 +121,6 @@ def test_a_model_names_its_column_and_has_proper_priors():
 
 
 def test_the_gallery_builds_models_that_can_be_compared():
-    from bayestrust.causal.pymc import normalisation
-
     def load(name):
         script = runpy.run_path(GALLERY / f"{name}.py")
         return script["build"], script["example"]()
@@ -129,7 +132,8 @@ def test_the_gallery_builds_models_that_can_be_compared():
     build, trials = load("logistic_rival")
     logistic = {"logistic": build(trials, ["heat", "drought"], "fire")}
     for rivals in (groups, rates, logistic):
-        assert len(set(normalisation.common_footing(rivals)[0].values())) == 1
+        offsets, _ = normalising_offsets(rivals)  # refuses rivals that observe different data
+        assert len(set(offsets.values())) == 1
     # With no edge, the Poisson evidence has a closed form.
     events, time = periods["events"], periods["duration"]
     exact = special.gammaln(events.sum() + 1) - (events.sum() + 1) * np.log(time.sum() + 1)

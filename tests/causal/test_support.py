@@ -9,8 +9,8 @@ import pytest
 from scipy import integrate, special, stats
 
 import bayestrust as bt
-from analyses.benchmarks.causal_worlds import REFERENCE, human_correlations, tables
 from bayestrust.causal import Beta, SparseStrong, classical_measures
+from tests.causal.worlds import REFERENCE, human_correlations, tables
 
 TABLE = [[6, 2], [4, 4]]
 
@@ -146,16 +146,25 @@ def test_bad_tables_name_the_place(table, message):
         bt.causal_support(table)
 
 
-def test_bad_priors_and_kinds_are_refused():
-    for attempt in [
-        lambda: Beta(0, 1),
-        lambda: Beta(1, 1, background=3),
-        lambda: SparseStrong(alpha=-1),
-        lambda: bt.causal_support(TABLE, prior="uniform"),
-        lambda: bt.causal_support(TABLE, "noisy-or"),
-    ]:
-        with pytest.raises(bt.InputError):
-            attempt()
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda: Beta(0, 1), "each shape"),
+        (lambda: Beta(1, 1, background=3), "background must be a pair"),
+        (lambda: SparseStrong(alpha=-1), "alpha"),
+        (lambda: bt.causal_support(TABLE, prior="uniform"), "prior must be"),
+        (lambda: bt.causal_support(TABLE, "noisy-or"), "kind must be"),
+    ],
+)
+def test_bad_priors_and_kinds_are_refused(attempt, message):
+    with pytest.raises(bt.InputError, match=message):
+        attempt()
+
+
+@pytest.mark.parametrize("words", [("Y", "n"), ("TRUE", "false"), ("present", " absent"), "10"])
+def test_trials_may_be_words(words):
+    trials = trials_of(TABLE).map({True: words[0], False: words[1]}.get)
+    assert bt.causal.count_trials(trials, "drug", "rash").tolist() == TABLE
 
 
 def test_classical_measures():
@@ -173,7 +182,7 @@ def test_correlations_with_human_judgments():
 def test_one_support_loads_nothing_heavy():
     code = (
         "import sys, bayestrust as bt; bt.causal_support([[6, 2], [4, 4]]);"
-        "print(list({'pymc', 'pandas', 'networkx', 'bayestrust.causal.evidence.grid'}"
-        " & set(sys.modules)))"
+        "print(list({'pymc', 'pandas', 'networkx', 'scipy.special',"
+        " 'bayestrust.causal.evidence.gauss'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

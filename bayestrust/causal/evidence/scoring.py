@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 
-from bayestrust.causal.evidence.method import family_evidence
-from bayestrust.causal.evidence.noisy_or import Evidence
-from bayestrust.causal.observations import Observations, Parents
+from bayestrust.causal.evidence.family import family_evidence
+from bayestrust.causal.evidence.noisy_or import MarginalLikelihood
+from bayestrust.causal.observations import BinaryObservations, Parents
 from bayestrust.causal.priors import Prior
 from bayestrust.core.parallel import blocks, map_tasks
 from bayestrust.core.tasks import checkpoint
@@ -17,28 +17,30 @@ _PER_TASK = 16
 
 
 def score_families(
-    observations: Observations,
+    observations: BinaryObservations,
     keys: Sequence[FamilyKey],
     prior: Prior,
+    *,
     draws: int,
     seed: int,
     n_jobs: int,
     progress: bool,
-) -> list[Evidence]:
+) -> list[MarginalLikelihood]:
+    """The evidence of each family, in the order of `keys`."""
     # Threads would cost more than a few families of up to one cause do.
-    heavy = sum(len(parents) > 1 for _, parents in keys)
-    size = 1 if 1 < heavy <= len(keys) < 4 * _PER_TASK else _PER_TASK
+    n_costly = sum(len(parents) > 1 for _, parents in keys)
+    size = 1 if 1 < n_costly <= len(keys) < 4 * _PER_TASK else _PER_TASK
     results = map_tasks(
         _score,
         [keys[block] for block in blocks(len(keys), size)],
-        shared=(observations, prior, draws, seed, only_prevented(keys)),
+        shared=(observations, prior, draws, seed, only_prevented_variables(keys)),
         n_jobs=n_jobs,
-        progress="Weighing graphs" if progress and heavy > _PER_TASK else None,
+        progress="Weighing graphs" if progress and n_costly > _PER_TASK else None,
     )
     return [evidence for block in results for evidence in block]
 
 
-def only_prevented(keys: Iterable[FamilyKey]) -> set[int]:
+def only_prevented_variables(keys: Iterable[FamilyKey]) -> set[int]:
     """The variables for which some preventive edge is proposed, and no generative one."""
     signs = {(child, preventive) for child, parents in keys for _, preventive in parents}
     return {child for child, _ in signs if (child, False) not in signs}
@@ -51,15 +53,15 @@ def parents_label(parents: Parents, variables: Sequence[Hashable]) -> str:
 
 def _score(
     keys: Sequence[FamilyKey],
-    observations: Observations,
+    observations: BinaryObservations,
     prior: Prior,
     draws: int,
     seed: int,
-    prevented: set[int],
-) -> list[Evidence]:
+    only_prevented: set[int],
+) -> list[MarginalLikelihood]:
     found = []
     for child, parents in keys:
         checkpoint(0)
         family = observations.family(child, parents)
-        found.append(family_evidence(family, prior, draws, seed, child in prevented))
+        found.append(family_evidence(family, prior, draws, seed, child in only_prevented))
     return found

@@ -1,4 +1,4 @@
-"""Making sure that PyMC models score the same data, on the same footing.
+"""Checks that PyMC models score the same data, with their likelihoods normalised alike.
 
 A Binomial likelihood counts every order of its trials, and so exceeds the Bernoulli likelihood of
 the same trials by a binomial coefficient. Evidence here is always that of the trials as they came.
@@ -11,16 +11,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 
+from bayestrust.causal.observations import TrialRows
 from bayestrust.core.errors import InputError
 
 if TYPE_CHECKING:
     import pymc as pm
 
-_GROUPED = "The Binomial counts of '{}' were scored as single trials, and checked by their totals."
+_BINOMIAL_NOTE = (
+    "The Binomial counts of '{}' were scored as single trials, and checked by their totals."
+)
 
 
-class Likelihood(NamedTuple):
+class ObservedVariable(NamedTuple):
     """One observed variable of a model."""
 
     name: str
@@ -38,14 +42,13 @@ class Likelihood(NamedTuple):
         return int(self.values.sum()), int(np.sum(0 if self.trials is None else self.trials))
 
     @property
-    def log_orderings(self) -> float:
-        from scipy.special import gammaln
-
+    def log_binomial_coefficient(self) -> float:
+        """The sum of the log binomial coefficients."""
         if self.trials is None:
             return 0.0
-        misses = self.trials - self.values
+        failures = self.trials - self.values
         return float(
-            np.sum(gammaln(self.trials + 1) - gammaln(self.values + 1) - gammaln(misses + 1))
+            np.sum(gammaln(self.trials + 1) - gammaln(self.values + 1) - gammaln(failures + 1))
         )
 
 
@@ -54,11 +57,11 @@ def pymc_name(column: Hashable) -> str:
     return str(column).replace("/", "_").strip(":")
 
 
-def scored_columns(name: Any, model: pm.Model, frame: pd.DataFrame) -> dict[Any, Likelihood]:
+def scored_columns(name: Any, model: pm.Model, frame: pd.DataFrame) -> dict[Any, ObservedVariable]:
     """The column that each of a model's observed variables is named after."""
     columns = {pymc_name(column): column for column in frame.columns}
     scored = {}
-    for likelihood in _likelihoods(name, model):
+    for likelihood in _observed_variables(name, model):
         where = f"model {name!r}, observed variable {likelihood.name!r}"
         if likelihood.name not in columns:
             raise InputError(
@@ -72,17 +75,16 @@ def scored_columns(name: Any, model: pm.Model, frame: pd.DataFrame) -> dict[Any,
 
 def check_against_rows(
     name: Any,
-    scored: Mapping[Any, Likelihood],
+    scored: Mapping[Any, ObservedVariable],
     variables: Sequence[Hashable],
-    values: np.ndarray,
-    forced: np.ndarray,
-    counts: np.ndarray,
+    rows: TrialRows,
 ) -> list[str]:
-    """Refuse a model that saw other data than the graphs did; say what was done to the rest."""
+    """Refuse a model that saw other data than the graphs did. Returns notes on how it is scored."""
+    values, intervened, counts = rows
     grouped = False
     for column, likelihood in scored.items():
         k = variables.index(column)
-        outcome, weights = values[~forced[:, k], k], counts[~forced[:, k]]
+        outcome, weights = values[~intervened[:, k], k], counts[~intervened[:, k]]
         totals = (int(weights @ outcome), int(weights.sum()))
         where = f"model {name!r} and the observations differ on {column!r}"
         if likelihood.totals != totals:
@@ -97,15 +99,15 @@ def check_against_rows(
                 raise InputError(
                     f"{where}, first at trial {unequal.argmax()}; keep the rows in order"
                 )
-    remarks = [_GROUPED.format(name)] if grouped else []
+    notes = [_BINOMIAL_NOTE.format(name)] if grouped else []
     if rest := [str(column) for column in variables if column not in scored]:
-        remarks.append(f"'{name}' leaves out {', '.join(rest)}: scored as having no causes.")
-    return remarks
+        notes.append(f"'{name}' leaves out {', '.join(rest)}: scored as having no causes.")
+    return notes
 
 
-def common_footing(models: Mapping[Any, pm.Model]) -> tuple[dict[Any, float], tuple[str, ...]]:
-    """What to take off each model's log evidence to put them on one footing, and remarks."""
-    seen = {name: _likelihoods(name, model) for name, model in models.items()}
+def normalising_offsets(models: Mapping[Any, pm.Model]) -> tuple[dict[Any, float], tuple[str, ...]]:
+    """What to subtract from each model's log evidence to normalise them alike; and notes."""
+    seen = {name: _observed_variables(name, model) for name, model in models.items()}
     by_trial = all(one.trials is not None for parts in seen.values() for one in parts)
     names = list(seen)
     # Every pair, since agreeing in totals with a third model does not make two agree.
@@ -114,13 +116,19 @@ def common_footing(models: Mapping[Any, pm.Model]) -> tuple[dict[Any, float], tu
             _check_same_data(other, seen[other], name, seen[name], by_trial)
     if not by_trial:
         return dict.fromkeys(models, 0.0), ()
-    offsets = {name: sum(one.log_orderings for one in parts) for name, parts in seen.items()}
+    offsets = {
+        name: sum(one.log_binomial_coefficient for one in parts) for name, parts in seen.items()
+    }
     grouped = [str(name) for name, parts in seen.items() if any(one.grouped for one in parts)]
-    return offsets, (_GROUPED.format("', '".join(grouped)),) if grouped else ()
+    return offsets, (_BINOMIAL_NOTE.format("', '".join(grouped)),) if grouped else ()
 
 
 def _check_same_data(
-    name: Any, ours: list[Likelihood], other: Any, theirs: list[Likelihood], by_trial: bool
+    name: Any,
+    ours: list[ObservedVariable],
+    other: Any,
+    theirs: list[ObservedVariable],
+    by_trial: bool,
 ) -> None:
     both = f"models {name!r} and {other!r}"
     names = [[one.name for one in parts] for parts in (ours, theirs)]
@@ -142,7 +150,7 @@ def _check_same_data(
             )
 
 
-def _likelihoods(name: Any, model: pm.Model) -> list[Likelihood]:
+def _observed_variables(name: Any, model: pm.Model) -> list[ObservedVariable]:
     from pymc.pytensorf import extract_obs_data
     from pytensor.graph.traversal import ancestors
 
@@ -164,11 +172,11 @@ def _likelihoods(name: Any, model: pm.Model) -> list[Likelihood]:
             if set(ancestors([size])).isdisjoint(model.basic_RVs):
                 trials = np.broadcast_to(size.eval(mode="FAST_COMPILE"), values.shape).ravel()
         own_name = model.name_of(variable.name)
-        found.append(Likelihood(own_name, values.ravel(), trials, "int" in variable.dtype))
+        found.append(ObservedVariable(own_name, values.ravel(), trials, "int" in variable.dtype))
     return sorted(found, key=lambda likelihood: likelihood.name)
 
 
-def _in_words(likelihood: Likelihood) -> str:
+def _in_words(likelihood: ObservedVariable) -> str:
     if likelihood.trials is None:
         return f"{len(likelihood.values):,} values that sum to {likelihood.values.sum():g}"
     return "{:,} successes in {:,} trials".format(*likelihood.totals)

@@ -7,8 +7,9 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import stdtrit
 
-from bayestrust.causal.evidence.noisy_or import Evidence
+from bayestrust.causal.evidence.noisy_or import MarginalLikelihood
 from bayestrust.core.checks import check_count
 from bayestrust.core.errors import InputError
 
@@ -17,20 +18,19 @@ if TYPE_CHECKING:
 
 
 def check_smc(particles: int, chains: int) -> None:
-    # With few particles every chain is off the same way, and their spread does not show it.
+    # With few particles every chain is off the same way, and their scatter does not show it.
     check_count(particles, "particles", 500)
     check_count(chains, "chains")
 
 
 def smc_evidence(
     name: Any, model: pm.Model, particles: int, chains: int, rng: np.random.Generator
-) -> Evidence:
-    """The log of the chains' mean evidence. One chain has no spread, so its error is NaN."""
+) -> MarginalLikelihood:
+    """The log of the chains' mean evidence. One chain has no variance, so its error is NaN."""
     import pymc as pm
-    from scipy.special import stdtrit
 
     if not model.free_RVs:
-        return Evidence(float(model.compile_logp()({})), 0.0, "exact")
+        return MarginalLikelihood(float(model.compile_logp()({})), 0.0, "exact")
     logger = logging.getLogger("pymc")
     level = logger.level
     logger.setLevel(logging.WARNING)
@@ -58,7 +58,7 @@ def smc_evidence(
         raise InputError(f"model {name!r} gives the data no finite likelihood under its prior")
     mean = float(np.logaddexp.reduce(values) - math.log(chains))
     if chains == 1:
-        return Evidence(mean, math.nan, "SMC")
+        return MarginalLikelihood(mean, math.nan, "SMC")
     # Widened by Student's t, so that two errors cover 95% even when there are few chains.
     widening = stdtrit(chains - 1, 0.975) / 1.96
-    return Evidence(mean, float(widening * values.std(ddof=1) / math.sqrt(chains)), "SMC")
+    return MarginalLikelihood(mean, float(widening * values.std(ddof=1) / math.sqrt(chains)), "SMC")

@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 import bayestrust as bt
 
-REFERENCE = Path(__file__).parents[1] / "reference"
+REFERENCE = Path(__file__).parents[2] / "analyses" / "reference"
 
 
 def tables(frame: pd.DataFrame) -> np.ndarray:
@@ -46,7 +46,7 @@ def correlated_causes(size: int, rows: int, rng: np.random.Generator) -> dict[st
 
 
 def effect_evidence(trials: pd.DataFrame, signs: list[int], **options) -> pd.Series:
-    """The product's evidence for e given its causes."""
+    """The library's evidence for e given its causes."""
     families = bt.compare_graphs(trials, {"star": star(signs)}, **options).families
     return families.set_index("variable").loc["e"]
 
@@ -66,9 +66,9 @@ def full_grid_evidence(
     total = sum(np.ix_(*(np.log(mass / mass.sum()) for _, mass in rules)))
     for (*present, effect), count in trials[[*causes, "e"]].value_counts().items():
         acting = [(w, s) for w, s, on in zip(weights[1:], signs, present, strict=True) if on]
-        spared = reduce(np.multiply, [1 - w for w, s in acting if s > 0], 1 - weights[0])
-        chance = reduce(np.multiply, [1 - w for w, s in acting if s < 0], 1 - spared)
-        total += count * np.log(chance if effect else 1 - chance)
+        no_cause = reduce(np.multiply, [1 - w for w, s in acting if s > 0], 1 - weights[0])
+        p_effect = reduce(np.multiply, [1 - w for w, s in acting if s < 0], 1 - no_cause)
+        total += count * np.log(p_effect if effect else 1 - p_effect)
     return float(special.logsumexp(total))
 
 

@@ -7,11 +7,12 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal.observations import Observations, truth
+from bayestrust.causal.observations import BinaryObservations, parse_binary
 from bayestrust.core.errors import InputError
 
 
 def frame_counts(frame: pd.DataFrame, cause: Hashable, effect: Hashable) -> np.ndarray:
+    """The counts of a crosstab, turned so that the cause is on the rows, or of rows of trials."""
     names = ["cause" if cause is None else cause, "effect" if effect is None else effect]
     axes = [frame.index.name, frame.columns.name]
     if axes == names[::-1]:
@@ -30,15 +31,32 @@ def frame_counts(frame: pd.DataFrame, cause: Hashable, effect: Hashable) -> np.n
 def count_trials(
     trials: pd.DataFrame, cause: Hashable, effect: Hashable, *, count: Hashable = None
 ) -> np.ndarray:
-    """The table [[a, b], [c, d]] of two binary columns. `count` is each row's number of trials.
+    """Count two binary columns into a contingency table.
 
+    Parameters
+    ----------
+    trials : DataFrame
+        One row for each trial.
+    cause, effect : hashable
+        The two columns, which hold 0/1, True/False or yes/no.
+    count : hashable, optional
+        A column that says how many trials each row stands for.
+
+    Returns
+    -------
+    ndarray
+        ``[[a, b], [c, d]]``, with the cause present in the first row and the effect present in
+        the first column.
+
+    Examples
+    --------
     >>> count_trials(pd.DataFrame({"drug": [1, 1, 0], "rash": ["yes", "no", "no"]}), "drug", "rash")
     array([[1, 1],
            [0, 1]])
     """
     if cause == effect:
         raise InputError(f"the cause and the effect are both {cause!r}")
-    data = Observations.of(trials, [cause, effect], count=count)
+    data = BinaryObservations.from_frame(trials, [cause, effect], count=count)
     cells = ~data.values @ np.array([2, 1])
     return np.bincount(cells, data.counts, minlength=4).astype(np.int64).reshape(2, 2)
 
@@ -55,15 +73,17 @@ def _crosstab(frame: pd.DataFrame) -> np.ndarray:
         )
     # A crosstab leaves out a value that never occurred.
     counts = np.zeros((2, 2), object)
-    counts[np.ix_(_places(frame.index, "row"), _places(frame.columns, "column"))] = frame.to_numpy()
+    counts[np.ix_(_positions(frame.index, "row"), _positions(frame.columns, "column"))] = (
+        frame.to_numpy()
+    )
     return counts
 
 
-def _places(labels: pd.Index, side: str) -> list[int]:
+def _positions(labels: pd.Index, side: str) -> list[int]:
     """0 for the label that means present, and 1 for absent."""
     if isinstance(labels, pd.RangeIndex) and labels.name is None and len(labels) == 2:
         return [0, 1]  # no labels: the table as written out
-    meanings = [truth(label) for label in labels]
+    meanings = [parse_binary(label) for label in labels]
     if None in meanings and len(labels) == 2:
         words = [str(label).lower().replace("_", " ").replace("-", " ") for label in labels]
         negated = [
