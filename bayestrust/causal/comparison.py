@@ -194,7 +194,7 @@ class Comparison(Result, Saveable):
         >>> import bayestrust as bt
         >>> rows = pd.DataFrame({"cause": [1, 1, 0, 0], "effect": [1, 0, 1, 0], "n": [6, 2, 4, 4]})
         >>> result = bt.compare_graphs(rows, "one-cause", count="n")
-        >>> result.outranks("generative", "none"), result.outranks("preventive", "none")
+        >>> result.outranks("generative", "preventive"), result.outranks("preventive", "none")
         (True, False)
         """
         gap, error = self.bayes_factor(name, other)
@@ -221,8 +221,9 @@ class Comparison(Result, Saveable):
         >>> import bayestrust as bt
         >>> rows = pd.DataFrame({"cause": [1, 1, 0, 0], "effect": [1, 0, 1, 0], "n": [6, 2, 4, 4]})
         >>> result = bt.compare_graphs(rows, "one-cause", count="n")
-        >>> result.ranking[0], result.with_prior(bt.causal.Beta(8, 1)).ranking[0]
-        ('generative', 'none')
+        >>> strong_causes = result.with_prior(bt.causal.Beta(8, 1))
+        >>> [one.bayes_factor("generative", "none")[0] > 0 for one in (result, strong_causes)]
+        [True, False]
         """
         check_prior(prior)
         if self.observations is None:

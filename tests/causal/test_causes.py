@@ -57,7 +57,9 @@ def test_screening_stays_within_its_error_of_the_full_enumeration(monkeypatch):
         gaps = result.table["probability"] - full["probability"]
         scores += list(gaps / np.hypot(result.table["error"], full["error"]))
         assert gaps.abs().max() < 0.03
-    assert np.sqrt(np.mean(np.square(scores))) < 1.4
+    # Each error is itself estimated from a few sets, so the scores have heavy tails. Their median
+    # size must be within a factor of two of a standard normal's.
+    assert 0.674 / 2 < np.median(np.abs(scores)) < 0.674 * 2
 
 
 def test_too_many_candidates_are_refused_with_a_remedy():

@@ -8,6 +8,7 @@ from bayestrust.causal import read_graphs
 
 
 @pytest.mark.filterwarnings("ignore::bayestrust.DataWarning")
+@pytest.mark.filterwarnings("ignore::bayestrust.ConvergenceWarning")  # the losers tie
 @pytest.mark.parametrize(
     "name", ["one-cause", "two-causes", "confounding", "mediation", "direction"]
 )
@@ -15,7 +16,7 @@ def test_ready_made_sets_run_by_name(name):
     columns = list(next(iter(read_graphs(name).values())))
     independent = pd.DataFrame(itertools.product([0, 1], repeat=len(columns)), columns=columns)
     result = bt.compare_graphs(independent.assign(n=40), name, count="n")
-    assert result.graphs[result.ranking[0]].number_of_edges() == 0
+    assert result.ranking[0] in ("none", "neither", "unrelated")
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,9 @@ from bayestrust.causal.pymc.normalisation import normalising_offsets
 from tests.causal.worlds import correlated_causes, draw_from, star
 
 GALLERY = Path(__file__).parents[2] / "models"
+# The sd over seeds of a small model's log evidence, from four chains of 1,000 particles. The error
+# that four chains state has three degrees of freedom, and is too noisy to be a test's bound.
+SMC_SD = 0.03
 SEVEN = np.arange(10) < 7
 pytestmark = pytest.mark.filterwarnings("ignore::bayestrust.ConvergenceWarning")
 
@@ -52,8 +55,9 @@ def test_an_exported_graph_agrees_with_its_own_evidence():
         trials, {"G": star([1, -1]), "SMC": exported}, interventions=forced, particles=1000
     )
     gap, error = result.bayes_factor("G", "SMC")
-    assert abs(gap) < 3 * error < 0.5
-    assert result.unresolved
+    assert abs(gap) < 4 * SMC_SD
+    assert 0 < error < 6 * SMC_SD
+    assert bool(result.unresolved) == (abs(gap) <= 3 * error)
     assert "scored as single trials" in repr(result)
 
 
@@ -139,4 +143,5 @@ def test_the_gallery_builds_models_that_can_be_compared():
     exact = special.gammaln(events.sum() + 1) - (events.sum() + 1) * np.log(time.sum() + 1)
     exact += (events * np.log(time) - special.gammaln(events + 1)).sum()
     value, error, _ = compare_models({"none": rates[None]}, particles=1000).table.iloc[0]
-    assert abs(value - exact) < 3 * error < 0.5
+    assert abs(value - exact) < 4 * SMC_SD
+    assert 0 < error < 6 * SMC_SD

@@ -98,7 +98,7 @@ def _rule(nodes: tuple[float, ...]) -> _ChebyshevRule:
     to_antiderivative = chebyshev.chebint(to_coefficients, lbnd=-1, axis=1).T
     return _ChebyshevRule(
         to_coefficients,
-        weights=chebyshev.chebval(1.0, to_antiderivative),
+        weights=np.asarray(chebyshev.chebval(1.0, to_antiderivative)),
         to_cdf=chebyshev.chebval(_CDF_NODES, to_antiderivative),
     )
 
