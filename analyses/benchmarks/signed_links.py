@@ -19,8 +19,8 @@ import bayestrust as bt
 from analyses.benchmarks.report import publish
 from bayestrust.data import Links
 from bayestrust.evaluate.splits import deal
-from bayestrust.trust.propagation.driver import RULES
-from bayestrust.trust.signed.features import Surroundings
+from bayestrust.trust.propagation.rules import RULES
+from bayestrust.trust.signed.features import EdgeFeatures
 
 BOOSTING = {"learning_rate": 0.05, "max_iter": 400, "max_features": 0.3, "random_state": 0}
 MOST_TRAINED = 250_000
@@ -41,7 +41,7 @@ def scores(name, truth, mean=None, chance=None):
 
 
 def fairness_goodness(train, source, target):
-    """Kumar, Spezzano, Subrahmanian and Faloutsos (2016). The code -1 reaches a stranger."""
+    """Kumar, Spezzano, Subrahmanian and Faloutsos (2016). An unknown user has the code -1."""
     people = len(train.users) + 1
     fairness = np.ones(people)
 
@@ -97,11 +97,11 @@ def baselines(train, test, usual):
             train, source % (len(train.users) + 1), target % (len(train.users) + 1)
         )
         yield from learners("usual features", features, weight, asked, truth)
-    around, order = Surroundings.of(train), np.argsort(source)
+    edge_features, order = EdgeFeatures.of(train), np.argsort(source)
     shown = train.select(np.random.default_rng(0).permutation(len(train))[:MOST_TRAINED])
     shown = shown.select(shown.outgoing.entry)
-    features = around.describe(shown.source, shown.target)
-    asked = around.describe(source[order], target[order])
+    features = edge_features.matrix(shown.source, shown.target)
+    asked = edge_features.matrix(source[order], target[order])
     yield from learners("the features of `fit_links`", features, shown.weight, asked, truth[order])
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 import bayestrust as bt
-from analyses.benchmarks.plain_propagation import opinions_of
 from analyses.benchmarks.report import publish, seconds
 from bayestrust.trust import propagate
+from tests.trust.propagation.reference import gao_opinions
 
 
 def main():
@@ -14,7 +14,7 @@ def main():
     sources = np.random.default_rng(0).choice(links.to_frame()["source"].unique(), 1000, False)
     graph, counts = links.to_networkx(), []
     opinions = len(propagate(links, sources, depth=3).table)
-    plain = seconds(lambda: counts.extend(len(opinions_of(graph, s, 3)) for s in sources), 1)
+    plain = seconds(lambda: counts.extend(len(gao_opinions(graph, s, 3)) for s in sources), 1)
     assert sum(counts) == opinions, "the two versions disagree"
 
     bitcoin, movies = bt.datasets.load("bitcoin-otc"), bt.datasets.load("ml-100k")

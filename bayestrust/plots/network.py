@@ -19,13 +19,38 @@ if TYPE_CHECKING:
 
 
 def reputations(result: LinkFit | pd.DataFrame, *, n: int = 8, ax: Axes | None = None) -> Axes:
-    """The `n` best and `n` worst reputations of a `fit_links`, or of rows of its `reputation()`."""
+    """Plot the best and the worst reputations, each with its credible interval.
+
+    An interval wholly above 0 is blue, and one wholly below 0 is red.
+
+    Parameters
+    ----------
+    result : LinkFit or DataFrame
+        The result of `fit_links`, or rows of its `reputation()`.
+    n : int, default 8
+        How many users to show at each end.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The plot.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"user": list("abcd"), "mean": [0.6, 0.2, 0, -0.5], "received": 9})
+    >>> table = table.assign(lower=table["mean"] - 0.2, upper=table["mean"] + 0.2)
+    >>> [tick.get_text() for tick in reputations(table, n=1).get_yticklabels()]
+    ['d (9)', 'a (9)', '… 2 others']
+    """
     check_count(n, "n")
     table: Any = result.reputation() if hasattr(result, "reputation") else result
     tables.require_columns(table, ["user", "mean", "lower", "upper", "received"], "the result")
     table = table.sort_values("mean")
     hidden = max(len(table) - 2 * n, 0)
     shown = pd.concat([table[:n], table[n + hidden :]])
+    # Row n is left free to count the users who are not shown.
     rows = np.arange(len(shown)) + (np.arange(len(shown)) >= n) * bool(hidden)
     colours = np.select([shown["lower"] > 0, shown["upper"] < 0], [BLUE, VERMILION], GREY)
 
@@ -44,7 +69,27 @@ def reputations(result: LinkFit | pd.DataFrame, *, n: int = 8, ax: Axes | None =
 
 
 def paths(result: TrustPaths, *, ax: Axes | None = None) -> Axes:
-    """Each path of a `trust_paths` on its own line, with its links' weights and what it adds."""
+    """Plot each path of an opinion on its own line, with its weights and its contribution.
+
+    Parameters
+    ----------
+    result : TrustPaths
+        The result of `trust_paths`.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        The plot. Links of distrust are dashed.
+
+    Examples
+    --------
+    >>> from bayestrust.trust import trust_paths
+    >>> links = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"], "weight": [0.8, 0.5]})
+    >>> paths(trust_paths(links, "a", "c")).get_title()
+    'a → c: 0.400 (1 of 1 paths)'
+    """
     table = result.table
     if table.empty:
         raise InputError(f"there is no path from {result.source!r} to {result.target!r} to draw")

@@ -1,9 +1,16 @@
-"""The kernel of Gao's propagation: first aggregate, then propagate.
+"""The kernels of the rule of Gao, Baras and Golbeck (2015): first aggregate, then propagate.
 
-From a source, layer d holds the people whom d trusted links lead to. The deepest layer knows
-only its own links. Each layer above forms its opinions from those of the layer below, up to the
-source. Draws of the link weights ride along in lanes, so that they share one walk of the graph.
+A link is *trusted* if its weight reaches sigma. Layer d of a source holds the users to whom d
+trusted links lead, without passing through the source again; a user may be in several layers.
+The opinions of the deepest layer are its own links. Each layer above combines the opinions of
+the layer below, up to layer 0, which is the source.
+
+Several draws of the link weights share one traversal of the graph, each in its own *lane* of the
+innermost loops. NaN stands for "no link" or "no opinion" in a lane. Indices in those loops are
+cast to unsigned integers, which spares Numba's test for negative ones.
 """
+
+from __future__ import annotations
 
 from typing import NamedTuple
 
@@ -11,26 +18,47 @@ import numpy as np
 
 from bayestrust.core.compiled import inline_kernel, kernel
 from bayestrust.data.sparse import Rows
+from bayestrust.trust.propagation.query import TargetsBySource
+from bayestrust.trust.propagation.rules import DISCOUNTED, GAO, Settings
 
-GAO, AVERAGE, DISCOUNTED, TIDAL, MOLE = range(5)
-FULL = -1
+BUFFER_FULL = -1
+# The sums over user i's trusted neighbours j who hold an opinion of k: of w_ij w_jk, w_ij and 1.
+_PRODUCT_SUM, _WEIGHT_SUM, _COUNT = _SUMS = (0, 1, 2)
 
 
-class Walk(NamedTuple):
-    """The graph, the draws in hand, and the rule."""
+class DrawBatch(NamedTuple):
+    """A graph under some consecutive draws of its weights, and the rule to apply to them."""
 
     outgoing: Rows
     weights: np.ndarray  # (links, draws); NaN where a draw has no such link
-    first: int  # the draw in lane 0
+    first_draw: int  # the draw in lane 0
     lanes: tuple[int, ...]  # only its length counts, which Numba treats as a constant
-    rule: int
-    sigma: float
-    tau: float
-    floor: float  # a link that weighs less is no opinion
+    settings: Settings
+
+    @classmethod
+    def of(
+        cls, outgoing: Rows, weights: np.ndarray, settings: Settings, draws: range = range(1)
+    ) -> DrawBatch:
+        return cls(outgoing, weights, draws.start, (0,) * len(draws), settings)
 
 
-class Views(NamedTuple):
-    """The opinions of one layer: person p's are the rows `begin[p]:end[p]`."""
+class SourceLayer(NamedTuple):
+    """The users of one layer, and the source whose layer it is."""
+
+    source: int
+    users: np.ndarray
+
+
+class TargetFilter(NamedTuple):
+    """The targets of the opinions to compute: codes from `low` up to `high`, unless `ignored`."""
+
+    low: int
+    high: int
+    ignored: np.ndarray
+
+
+class OpinionRows(NamedTuple):
+    """Some users' opinions: those of user i are the rows `begin[i]:end[i]`."""
 
     begin: np.ndarray
     end: np.ndarray
@@ -38,209 +66,240 @@ class Views(NamedTuple):
     value: np.ndarray  # (rows, lanes)
 
     @classmethod
-    def empty(cls, people: int, rows: int, lanes: int) -> "Views":
-        begin, end = np.zeros(people, np.int64), np.zeros(people, np.int64)
+    def empty(cls, n_users: int, rows: int, lanes: int) -> OpinionRows:
+        begin, end = np.zeros(n_users, np.int64), np.zeros(n_users, np.int64)
         return cls(begin, end, np.empty(rows, np.uint32), np.empty((rows, lanes)))
 
 
-class Tally(NamedTuple):
-    """Running sums of what one person hears. It is all zeros between people."""
+class OpinionAccumulator(NamedTuple):
+    """A sparse accumulator of one user's sums, with a slot for each target met so far.
 
-    slot: np.ndarray  # of each target, from 1
+    `slot` and `sums` are all zeros between users.
+    """
+
+    slot: np.ndarray  # of each target, from 1; 0 if it has none
     target: np.ndarray  # of each slot
-    link: np.ndarray  # of each slot whose target she links to
-    sums: np.ndarray  # (slots, 3 * lanes): of w * opinion, of w, and of 1
+    link: np.ndarray  # the user's own link to the slot's target, if there is one
+    sums: np.ndarray  # (slots, sums * lanes): all the lanes of one sum, then those of the next
 
     @classmethod
-    def empty(cls, people: int, lanes: int) -> "Tally":
-        slot, target = np.zeros(people, np.uint32), np.zeros(people + 1, np.uint32)
-        return cls(slot, target, np.zeros(people + 1, np.int32), np.zeros((people + 1, 3 * lanes)))
+    def empty(cls, n_users: int, lanes: int) -> OpinionAccumulator:
+        slots = n_users + 1
+        return cls(
+            np.zeros(n_users, np.uint32),
+            np.zeros(slots, np.uint32),
+            np.zeros(slots, np.int32),
+            np.zeros((slots, len(_SUMS) * lanes)),
+        )
 
 
-class Window(NamedTuple):
-    """The targets to follow: codes from `low` up to `high` that are not `ignored`."""
+class LayerBuffers(NamedTuple):
+    """The working memory of `propagate_sources`."""
 
-    low: int
-    high: int
-    ignored: np.ndarray
+    layers: np.ndarray  # (depth, users)
+    below: OpinionRows
+    above: OpinionRows
+    accumulator: OpinionAccumulator
+
+    @classmethod
+    def empty(cls, n_users: int, depth: int, rows: int, lanes: int) -> LayerBuffers:
+        return cls(
+            np.empty((depth, n_users), np.int32),
+            OpinionRows.empty(n_users, rows, lanes),
+            OpinionRows.empty(n_users, rows, lanes),
+            OpinionAccumulator.empty(n_users, lanes),
+        )
 
 
 @kernel
-def divisor(rule: int, weight: float, advisers: float) -> float:
-    """What the weighted sum of advice is divided by: eq. 2 for one adviser, eq. 3 for more."""
-    counted = (rule == DISCOUNTED) | ((rule == GAO) & (advisers == 1))
-    return advisers if counted else weight
+def divisor(rule: int, weight_sum: float, count: float) -> float:
+    """What sum(w_ij w_jk) is divided by: 1 for one neighbour (eq. 2), else sum(w_ij) (eq. 3).
+
+    The rule "average" always takes sum(w_ij), and "discounted" the number of neighbours.
+    """
+    by_count = (rule == DISCOUNTED) | ((rule == GAO) & (count == 1))
+    return count if by_count else weight_sum
 
 
 @inline_kernel
-def _ever_trusted(weights: np.ndarray, link: int, first: int, lanes: int, sigma: float) -> bool:
+def _trusted_in_any_lane(
+    weights: np.ndarray, link: int, first_draw: int, lanes: int, sigma: float
+) -> bool:
     trusted = False
     for lane in range(lanes):
-        trusted |= weights[link, first + lane] >= sigma
+        trusted |= weights[link, first_draw + lane] >= sigma
     return trusted
 
 
 @kernel
-def find_layers(walk: Walk, source: int, people: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Fill row d of `people` with layer d, and return the layers' sizes."""
-    start, column, entry, _ = walk.outgoing
-    weights, first, sigma, lanes = walk.weights, walk.first, walk.sigma, len(walk.lanes)
-    sizes = np.zeros(len(people), np.int64)
-    people[0, 0], sizes[0] = source, 1
-    for layer in range(1, len(people)):
+def find_layers(batch: DrawBatch, source: int, layers: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Fill row d of `layers` with layer d, and return their sizes. `seen` starts and ends at 0."""
+    start, column, entry, _ = batch.outgoing
+    weights, first_draw, lanes = batch.weights, batch.first_draw, len(batch.lanes)
+    sigma = batch.settings.sigma
+    sizes = np.zeros(len(layers), np.int64)
+    layers[0, 0], sizes[0] = source, 1
+    for depth in range(1, len(layers)):
         size = 0
-        for person in people[layer - 1, : sizes[layer - 1]]:
-            for at in range(start[person], start[person + 1]):
-                other = column[at]
-                if seen[other] or other == source:
+        for user in layers[depth - 1, : sizes[depth - 1]]:
+            for at in range(start[user], start[user + 1]):
+                neighbour = column[at]
+                if seen[neighbour] or neighbour == source:
                     continue
-                if _ever_trusted(weights, entry[at], first, lanes, sigma):
-                    seen[other], people[layer, size] = 1, other
+                if _trusted_in_any_lane(weights, entry[at], first_draw, lanes, sigma):
+                    seen[neighbour], layers[depth, size] = 1, neighbour
                     size += 1
-        for person in people[layer, :size]:
-            seen[person] = 0
-        sizes[layer] = size
+        for user in layers[depth, :size]:
+            seen[user] = 0
+        sizes[depth] = size
     return sizes
 
 
 @kernel
-def own_views(walk: Walk, source: int, layer: np.ndarray, window: Window, views: Views) -> int:
-    """With one step left, a person's opinions are her links. Returns the rows used, or FULL."""
-    start, column, entry, _ = walk.outgoing
-    weights, first, floor, lanes = walk.weights, walk.first, walk.floor, len(walk.lanes)
-    begin, end, target, value = views
-    low, high, ignored = window
-    row = 0
-    for person in layer:
-        if row + start[person + 1] - start[person] > len(target):
-            return FULL
-        begin[person] = row
-        for at in range(np.uint64(start[person]), np.uint64(start[person + 1])):
-            other = np.uint32(column[at])
-            if low <= other < high and other != source and not ignored[other]:
-                here, link = np.uint64(row), np.uint32(entry[at])
-                target[here] = other
+def direct_opinions(
+    batch: DrawBatch, layer: SourceLayer, targets: TargetFilter, out: OpinionRows
+) -> int:
+    """In the deepest layer, opinions are links. Returns the rows written, or BUFFER_FULL."""
+    start, column, entry, _ = batch.outgoing
+    weights, first_draw, lanes = batch.weights, batch.first_draw, len(batch.lanes)
+    min_direct, source = batch.settings.min_direct, layer.source
+    begin, end, out_target, out_value = out
+    low, high, ignored = targets
+    rows = 0
+    for user in layer.users:
+        if rows + start[user + 1] - start[user] > len(out_target):
+            return BUFFER_FULL
+        begin[user] = rows
+        for at in range(np.uint64(start[user]), np.uint64(start[user + 1])):
+            target = np.uint32(column[at])
+            if low <= target < high and target != source and not ignored[target]:
+                row, link = np.uint64(rows), np.uint32(entry[at])
+                out_target[row] = target
                 for lane in range(lanes):
-                    weight = weights[link, np.uint64(first + lane)]
-                    value[here, np.uint64(lane)] = weight if weight >= floor else np.nan
-                row += 1
-        end[person] = row
-    return row
+                    weight = weights[link, np.uint64(first_draw + lane)]
+                    out_value[row, np.uint64(lane)] = weight if weight >= min_direct else np.nan
+                rows += 1
+        end[user] = rows
+    return rows
 
 
 @kernel
-def advised_views(
-    walk: Walk,
-    source: int,
-    layer: np.ndarray,
-    window: Window,
-    below: Views,
-    views: Views,
-    tally: Tally,
+def combined_opinions(
+    batch: DrawBatch,
+    layer: SourceLayer,
+    targets: TargetFilter,
+    below: OpinionRows,
+    out: OpinionRows,
+    accumulator: OpinionAccumulator,
 ) -> int:
-    """Eqs. 2 and 3: a direct link wins; otherwise the trusted neighbours' opinions combine.
+    """Eqs. 2 and 3: w_ik is i's link to k if there is one, else sum(w_ij w_jk) / `divisor`.
 
-    Returns the rows used, or FULL.
+    The w_jk are the opinions `below`. Returns the rows written, or BUFFER_FULL.
     """
-    start, column, entry, _ = walk.outgoing
-    weights, first, lanes = walk.weights, walk.first, len(walk.lanes)
-    rule, sigma, tau, floor = walk.rule, walk.sigma, walk.tau, walk.floor
-    slot, targets, link_of, sums = tally
-    low, high, ignored = window
-    heard_begin, heard_end, heard_target, heard_value = below
-    begin, end, target, value = views
-    trust, row = np.empty(lanes), 0
-    for person in layer:
-        # The people she links to take the first slots.
-        linked = 0
-        for at in range(start[person], start[person + 1]):
-            other = column[at]
-            if low <= other < high and other != source and not ignored[other]:
-                linked += 1
-                slot[other], targets[linked], link_of[linked] = linked, other, entry[at]
+    start, column, entry, _ = batch.outgoing
+    weights, first_draw, lanes = batch.weights, batch.first_draw, len(batch.lanes)
+    _, rule, sigma, tau, min_direct = batch.settings
+    slot_of, target_of, link_of, sums = accumulator
+    low, high, ignored = targets
+    below_begin, below_end, below_target, below_value = below
+    begin, end, out_target, out_value = out
+    source, trust, rows = layer.source, np.empty(lanes), 0
+    for user in layer.users:
+        # 1. The targets of the user's own links take the first slots.
+        n_direct = 0
+        for at in range(start[user], start[user + 1]):
+            linked = column[at]
+            if low <= linked < high and linked != source and not ignored[linked]:
+                n_direct += 1
+                slot_of[linked], target_of[n_direct] = n_direct, linked
+                link_of[n_direct] = entry[at]
 
-        used = np.uint32(linked)
-        for at in range(start[person], start[person + 1]):
-            adviser = column[at]
-            if adviser == source or not _ever_trusted(weights, entry[at], first, lanes, sigma):
+        # 2. Each trusted neighbour's opinions are added to their targets' sums.
+        n_slots = np.uint32(n_direct)
+        for at in range(start[user], start[user + 1]):
+            neighbour = column[at]
+            if neighbour == source:
+                continue
+            if not _trusted_in_any_lane(weights, entry[at], first_draw, lanes, sigma):
                 continue
             for lane in range(lanes):
-                trust[lane] = weights[entry[at], first + lane]
-            for heard in range(np.uint64(heard_begin[adviser]), np.uint64(heard_end[adviser])):
-                about = heard_target[heard]
-                unseen = np.uint32(slot[about] == 0)
-                used = np.uint32(used + unseen)
-                place = np.uint32(slot[about] + unseen * used)
-                slot[about], targets[place] = place, about
+                trust[lane] = weights[entry[at], first_draw + lane]
+            for read in range(np.uint64(below_begin[neighbour]), np.uint64(below_end[neighbour])):
+                # A new target takes the next slot, without a branch that cannot be predicted.
+                target = below_target[read]
+                is_new = np.uint32(slot_of[target] == 0)
+                n_slots = np.uint32(n_slots + is_new)
+                slot = np.uint32(slot_of[target] + is_new * n_slots)
+                slot_of[target], target_of[slot] = slot, target
                 for lane in range(lanes):
-                    weight, opinion = trust[lane], heard_value[heard, lane]
-                    counts = (weight >= sigma) & (opinion == opinion)
-                    sums[place, lane] += weight * opinion if counts else 0.0
-                    sums[place, lanes + lane] += weight if counts else 0.0
-                    sums[place, 2 * lanes + lane] += 1.0 if counts else 0.0
+                    weight, opinion = trust[lane], below_value[read, lane]
+                    counts = (weight >= sigma) & (not np.isnan(opinion))
+                    sums[slot, _PRODUCT_SUM * lanes + lane] += weight * opinion if counts else 0.0
+                    sums[slot, _WEIGHT_SUM * lanes + lane] += weight if counts else 0.0
+                    sums[slot, _COUNT * lanes + lane] += 1.0 if counts else 0.0
 
-        if row + used > len(target):
-            slot[:], sums[: used + 1] = 0, 0.0
-            return FULL
-        begin[person] = row
-        for filled in range(np.uint64(1), np.uint64(used + 1)):
-            here, held = np.uint64(row), 0
+        # 3. Each slot is emptied into a row, which is kept if some lane holds an opinion.
+        if rows + n_slots > len(out_target):
+            slot_of[:], sums[: n_slots + 1] = 0, 0.0
+            return BUFFER_FULL
+        begin[user] = rows
+        for filled in range(np.uint64(1), np.uint64(n_slots + 1)):
+            row, n_held = np.uint64(rows), 0
             for lane in range(lanes):
-                weight, advisers = sums[filled, lanes + lane], sums[filled, 2 * lanes + lane]
-                opinion = sums[filled, lane] / divisor(rule, weight, advisers)
-                value[here, lane] = opinion if abs(opinion) >= tau else np.nan
-                held += abs(opinion) >= tau
-            if np.int64(filled) <= linked:
+                product_sum = sums[filled, _PRODUCT_SUM * lanes + lane]
+                weight_sum = sums[filled, _WEIGHT_SUM * lanes + lane]
+                count = sums[filled, _COUNT * lanes + lane]
+                opinion = product_sum / divisor(rule, weight_sum, count)  # NaN if count is 0
+                out_value[row, lane] = opinion if abs(opinion) >= tau else np.nan
+                n_held += abs(opinion) >= tau
+            if np.int64(filled) <= n_direct:
                 for lane in range(lanes):
-                    direct = weights[link_of[filled], first + lane]
-                    if direct >= floor:
-                        value[here, lane] = direct
-                        held += 1
-            for lane in range(3 * lanes):
+                    direct = weights[link_of[filled], first_draw + lane]
+                    if direct >= min_direct:
+                        out_value[row, lane] = direct
+                        n_held += 1
+            for lane in range(len(_SUMS) * lanes):
                 sums[filled, lane] = 0.0
-            target[here], slot[targets[filled]] = targets[filled], 0
-            row += held > 0
-        end[person] = row
-    return row
+            out_target[row], slot_of[target_of[filled]] = target_of[filled], 0
+            rows += n_held > 0
+        end[user] = rows
+    return rows
 
 
 @kernel
-def aggregate_sources(
-    walk: Walk,
-    sources: np.ndarray,
-    bounds: np.ndarray,
-    wanted: np.ndarray,
-    window: Window,
-    people: np.ndarray,
-    below: Views,
-    above: Views,
-    tally: Tally,
-    answers: Views,
+def propagate_sources(
+    batch: DrawBatch,
+    asked: TargetsBySource,
+    targets: TargetFilter,
+    buffers: LayerBuffers,
+    out: OpinionRows,
 ) -> int:
-    """Answer sources until a buffer fills, and return how many were answered.
+    """Run the recursion for one source after another until a buffer fills; count those done.
 
-    Source number n asks about `wanted[bounds[n]:bounds[n + 1]]`, besides those not ignored.
+    A source's own targets in `asked` are followed besides those that pass the filter. The rows
+    of source number n in `out` end at `out.end[n]`, and begin where the previous source's end.
     """
-    row = 0
-    for number, source in enumerate(sources):
-        asked = wanted[bounds[number] : bounds[number + 1]]
-        for other in asked:
-            window.ignored[other] = False
-        sizes = find_layers(walk, source, people, tally.slot)
-        rows = own_views(walk, source, people[-1, : sizes[-1]], window, below)
-        for layer in range(len(people) - 2, -1, -1):
-            if rows != FULL:
-                members = people[layer, : sizes[layer]]
-                rows = advised_views(walk, source, members, window, below, above, tally)
+    layers, below, above, accumulator = buffers
+    written = 0
+    for number, source in enumerate(asked.sources):
+        own_targets = asked.targets[asked.start[number] : asked.start[number + 1]]
+        for target in own_targets:
+            targets.ignored[target] = False
+        sizes = find_layers(batch, source, layers, accumulator.slot)
+        rows = direct_opinions(batch, SourceLayer(source, layers[-1, : sizes[-1]]), targets, below)
+        for depth in range(len(layers) - 2, -1, -1):
+            if rows != BUFFER_FULL:
+                layer = SourceLayer(source, layers[depth, : sizes[depth]])
+                rows = combined_opinions(batch, layer, targets, below, above, accumulator)
                 below, above = above, below
-        for other in asked:
-            window.ignored[other] = True
-        if rows == FULL or row + rows > len(answers.target):
+        for target in own_targets:
+            targets.ignored[target] = True
+        if rows == BUFFER_FULL or written + rows > len(out.target):
             return number
-        for at in range(rows):
-            answers.target[row + at] = below.target[at]
-            for lane in range(len(walk.lanes)):
-                answers.value[row + at, lane] = below.value[at, lane]
-        row += rows
-        answers.end[number] = row
-    return len(sources)
+        for row in range(rows):
+            out.target[written + row] = below.target[row]
+            for lane in range(len(batch.lanes)):
+                out.value[written + row, lane] = below.value[row, lane]
+        written += rows
+        out.end[number] = written
+    return len(asked.sources)

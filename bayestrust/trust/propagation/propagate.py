@@ -10,34 +10,40 @@ import numpy as np
 import pandas as pd
 
 from bayestrust.core.display import Result, Summary
-from bayestrust.core.errors import InputError, LimitError
-from bayestrust.core.parallel import blocks, map_tasks
-from bayestrust.data import tables
-from bayestrust.data.ids import IdIndex
+from bayestrust.core.parallel import blocks
 from bayestrust.data.links import Links
-from bayestrust.trust.propagation import tidal_mole
-from bayestrust.trust.propagation.driver import (
-    SOURCES_PER_CALL,
-    Query,
-    Reached,
-    Settings,
-    joined,
-    spread,
+from bayestrust.trust.propagation.driver import Columns, PropagationJob, propagate_table
+from bayestrust.trust.propagation.query import (
+    TrustQuery,
+    check_answer_size,
+    encode_query,
+    graph_of,
+    within_answer_limit,
 )
+from bayestrust.trust.propagation.query import encode_pairs as encode_pairs
+from bayestrust.trust.propagation.rules import Settings
+from bayestrust.trust.propagation.tidal_mole import BreadthFirstState, search_trusted
+from bayestrust.trust.propagation.weights import SOURCES_PER_CALL, PropagatedWeights
 
 if TYPE_CHECKING:
     import networkx as nx
 
-MAX_OPINIONS = 200_000_000
-_BASES = ["indirect", "direct", "no path", "unknown person"]
+_BLOCKS_WITHOUT_BAR = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PropagatedTrust(Result):
     """Opinions found by `propagate`. It can stand wherever a trust graph is asked for.
 
-    `table` has the columns source, target, weight and basis. An asked pair with no opinion has
-    the weight NaN, and its basis says why.
+    Attributes
+    ----------
+    table : DataFrame
+        The columns source, target, weight and basis, which is "direct" or "indirect". An asked
+        pair with no opinion has the weight NaN, and the basis "no path" or "unknown person".
+    rule : str
+        The rule that was used.
+    depth : int
+        The most links that a path could have.
     """
 
     table: pd.DataFrame
@@ -51,11 +57,31 @@ class PropagatedTrust(Result):
         return self.table if held.all() else self.table[held]
 
     def to_networkx(self) -> nx.DiGraph:
+        """The opinions as a graph.
+
+        Returns
+        -------
+        networkx.DiGraph
+            One edge per opinion, with the attributes weight and basis.
+
+        Examples
+        --------
+        >>> links = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"], "weight": [0.8, 0.5]})
+        >>> propagate(links).to_networkx().edges["a", "c"]
+        {'weight': 0.4, 'basis': 'indirect'}
+        """
         import networkx as nx
 
         return nx.from_pandas_edgelist(self.links, edge_attr=True, create_using=nx.DiGraph)
 
     def summary(self) -> Summary:
+        """What the result prints.
+
+        Returns
+        -------
+        Summary
+            The numbers of opinions, the table, and a note on any pairs without one.
+        """
         counts = self.table["basis"].value_counts()
         headline = (
             f"{counts['direct']:,} direct and {counts['indirect']:,} indirect opinions "
@@ -83,18 +109,52 @@ def propagate(
     n_jobs: int = -1,
     progress: bool = True,
 ) -> PropagatedTrust:
-    """How much each `source` should trust each `target`, by Gao, Baras and Golbeck (2015).
+    """How much each source should trust each target, by propagation along trusted links.
 
-    A direct link always wins. Otherwise i asks the neighbours j with w_ij >= `sigma` who hold an
-    opinion of k, found in the same way with one step less: w_ik = sum(w_ij w_jk) / sum(w_ij), or
-    w_ij w_jk when only one does. Paths have at most `depth` links (the paper's lambda), only
-    their last may be distrust, and an indirect opinion fainter than `tau` is none.
+    The default is the rule of Gao, Baras and Golbeck (2015). A direct link always wins. Otherwise
+    user i takes the neighbours j with w_ij >= `sigma` who hold an opinion of k, found in the same
+    way with one step less: w_ik = sum(w_ij w_jk) / sum(w_ij), or w_ij w_jk if there is only one.
+    So only the last link of a path may be distrust.
 
-    `trust` is a table of links, a networkx graph or a Dataset. `source` and `target` are each one
-    id, a list of ids, or None for everyone; `source` may instead be a table of pairs. `rule` is
-    "gao" (as above), "average" (always divide by the weights), "discounted" (divide by the number
-    of neighbours), or a baseline: "tidal" for TidalTrust and "mole" for MoleTrust.
+    Parameters
+    ----------
+    trust : DataFrame, networkx graph or Dataset
+        The links. A table has the columns source, target and, optionally, weight.
+    source : id, list of ids or DataFrame, optional
+        Whose opinions to find; by default everyone's. A table with the columns source and target
+        asks for those pairs.
+    target : id or list of ids, optional
+        Whom the opinions are of; by default everyone within reach.
+    depth : int, default 2
+        The most links in a path (the paper's lambda), up to 6.
+    rule : {"gao", "average", "discounted", "tidal", "mole"}, default "gao"
+        "average" always divides by sum(w_ij), and "discounted" by the number of neighbours.
+        "tidal" is Golbeck's TidalTrust and "mole" is Massa and Avesani's MoleTrust; these follow
+        shortest paths only, and apply `tau` only to the final answer.
+    sigma : float, default 0.1
+        The least weight of a link that trust passes through; above 0 and at most 1.
+    tau : float, default 0.05
+        An indirect opinion whose absolute weight is below this is dropped.
+    max_weight : float, default 1
+        The links' weights are divided by this, and must then lie in [-1, 1].
+    n_jobs : int, default -1
+        Number of cores to use; -1 means all. Results do not depend on it.
+    progress : bool, default True
+        Whether to show a progress bar during long work.
 
+    Returns
+    -------
+    PropagatedTrust
+        One row for each asked pair or, without targets, for each opinion. The opinions of a
+        single source come with the most trusted first.
+
+    References
+    ----------
+    P. Gao, J. S. Baras and J. Golbeck (2015). Trust-aware Social Recommender System Design.
+    ICISSP 2015 Doctoral Consortium.
+
+    Examples
+    --------
     >>> links = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"], "weight": [0.8, 0.5]})
     >>> propagate(links, "a")
     1 direct and 1 indirect opinions (rule 'gao', depth 2); 0 of distrust
@@ -104,110 +164,40 @@ def propagate(
     """
     settings = Settings.checked(depth, rule, sigma, tau)
     links = graph_of(trust, max_weight)
-    query, asked = encode_query(links, source, target)
+    query, pairs = encode_query(links, source, target)
     if query.target is None:
-        _check_size(links, query.source, settings)
+        _check_reach(links, query.source, settings)
     # A task's buffers grow with the graph, so on a large one they serve more sources.
-    order, tasks = _tasks(query, max(SOURCES_PER_CALL, len(links.users) // 200))
-    links.outgoing  # noqa: B018 (built once, before the workers share it)
-    label = "Propagating trust" if progress and len(tasks) > 16 else None
-    parts = list(map_tasks(_answer, tasks, shared=(links, settings), n_jobs=n_jobs, progress=label))
-    found, basis = joined([part for part, _ in parts]), np.concatenate([b for _, b in parts])
-    weight = found.weight[:, 0]
-    if asked is None:
-        labels = links.users.labels
-        asked = pd.DataFrame(
-            {"source": labels[found.source], "target": labels[found.target]}, copy=False
-        )
-    else:
-        weight, basis = weight[order], basis[order]
-    columns = {"weight": weight, "basis": pd.Categorical.from_codes(basis, _BASES, validate=False)}
-    table = pd.DataFrame({**asked, **columns}, copy=False)
+    row_blocks = _blocks_of_sources(query, max(SOURCES_PER_CALL, len(links.users) // 200))
+    job = PropagationJob(links, links.weight[:, None], settings, _weight_column)
+    progress = progress and len(row_blocks) > _BLOCKS_WITHOUT_BAR
+    table = propagate_table(job, query, pairs, row_blocks, n_jobs=n_jobs, progress=progress)
     if query.target is None and len(query.source) == 1:
         table = table.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
     return PropagatedTrust(table, rule, settings.depth)
 
 
-def graph_of(trust: Any, max_weight: float) -> Links:
-    """The links of `trust`, of which there must be some."""
-    links = Links.of(trust, max_weight=max_weight)
-    if not len(links):
-        raise InputError("trust holds no links between two people")
-    return links
+def _weight_column(found: PropagatedWeights, job: PropagationJob) -> Columns:
+    return {"weight": found.weight.squeeze(axis=1)}
 
 
-def encode_query(links: Links, source: Any, target: Any) -> tuple[Query, pd.DataFrame | None]:
-    """The question in codes, and the table of its pairs if it names them."""
-    users = links.users
-    if isinstance(source, pd.DataFrame):
-        if target is not None:
-            raise InputError("give a table of pairs, or a source and a target, but not both")
-        return Query.pairs(*encode_pairs(users, source)), source[["source", "target"]]
-    sources = known_codes(users, source)
-    if target is None:
-        return Query.everyone(sources), None
-    targets = known_codes(users, target)
-    _refuse_past_limit(len(sources) * len(targets))
-    first, second = sources.repeat(len(targets)), np.tile(targets, len(sources))
-    pairs = pd.DataFrame({"source": users.labels[first], "target": users.labels[second]})
-    return Query.pairs(first, second), pairs
-
-
-def encode_pairs(users: IdIndex, pairs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The codes of a table's sources and targets, with -1 for strangers."""
-    tables.require_columns(pairs, ["source", "target"], "pairs")
-    return users.codes(pairs["source"]), users.codes(pairs["target"])
-
-
-def known_codes(users: IdIndex, ids: Any) -> np.ndarray:
-    """The distinct codes of one id, of a list of ids, or for None of everyone."""
-    if ids is None:
-        return np.arange(len(users), dtype=np.int32)
-    # A tuple is one id, as in networkx.
-    ids = list(ids) if pd.api.types.is_list_like(ids) and not isinstance(ids, tuple) else [ids]
-    codes = users.codes(ids)
-    if (codes < 0).any():
-        raise InputError(f"{ids[codes.argmin()]!r} is not in the trust graph")
-    return pd.unique(codes)
-
-
-def _tasks(query: Query, size: int) -> tuple[np.ndarray | None, list[Query]]:
-    """Blocks of `size` sources, and for pairs where each one's answer will be found."""
+def _blocks_of_sources(query: TrustQuery, size: int) -> list[np.ndarray]:
+    """The query's rows, in blocks of `size` distinct sources."""
     if query.target is None:
-        parts = blocks(len(query.source), size)
-        return None, [Query(query.source[part], None) for part in parts] or [query]
-    order = np.argsort(query.source, kind="stable")
-    cuts = np.flatnonzero(np.diff(query.source[order]))[size::size] + 1
-    tasks = [Query(query.source[rows], query.target[rows]) for rows in np.split(order, cuts)]
-    return np.argsort(order), tasks
+        return [np.arange(block.start, block.stop) for block in blocks(len(query.source), size)]
+    by_source = np.argsort(query.source, kind="stable")
+    changes = np.flatnonzero(np.diff(query.source[by_source])) + 1
+    return np.split(by_source, changes[size::size])
 
 
-def _answer(query: Query, links: Links, settings: Settings) -> tuple[Reached, np.ndarray]:
-    """The opinions, and the number of each one's basis."""
-    found = spread(links, links.weight[:, None], query, settings)
-    basis = tidal_mole.linked(links.outgoing, found.source, found.target).view(np.int8)
-    if query.target is not None:
-        basis[np.isnan(found.weight[:, 0])] = _BASES.index("no path")
-        basis[(found.source < 0) | (found.target < 0)] = _BASES.index("unknown person")
-    return found, basis
-
-
-def _check_size(links: Links, sources: np.ndarray, settings: Settings) -> None:
-    """Estimate the answer's size from how many people some of the sources reach."""
-    if len(sources) * len(links.users) <= MAX_OPINIONS:
+def _check_reach(links: Links, sources: np.ndarray, settings: Settings) -> None:
+    """Refuse too large an answer, judged by how many users about 100 of the sources reach."""
+    if within_answer_limit(len(sources) * len(links.users)):
         return
-    sample, reached = sources[:: max(len(sources) // 100, 1)], 0
-    search = tidal_mole.Search.empty(len(links.users))
+    sample, opinions = sources[:: max(len(sources) // 100, 1)], 0
+    state = BreadthFirstState.empty(len(links.users))
     for source in sample.tolist():
-        size = tidal_mole.flood(links.outgoing, source, settings.depth, settings.sigma, search)
-        search.level[search.queue[:size]] = 0
-        reached += size - 1
-    _refuse_past_limit(reached * len(sources) // len(sample))
-
-
-def _refuse_past_limit(opinions: int) -> None:
-    if opinions > MAX_OPINIONS:
-        raise LimitError(
-            f"this asks for about {opinions:,} opinions and the limit is {MAX_OPINIONS:,}; "
-            "lower depth, or ask for fewer sources at a time"
-        )
+        n_reached = search_trusted(links.outgoing, source, settings.depth, settings.sigma, state)
+        state.reset(n_reached)
+        opinions += n_reached - 1
+    check_answer_size(opinions * len(sources) // len(sample))

@@ -1,4 +1,9 @@
-"""TidalTrust and MoleTrust, the two baselines that listen along shortest paths only."""
+"""TidalTrust (Golbeck) and MoleTrust (Massa and Avesani), which follow shortest paths only.
+
+A link is *trusted* if its weight reaches sigma.
+"""
+
+from __future__ import annotations
 
 from typing import NamedTuple
 
@@ -8,133 +13,127 @@ from bayestrust.core.compiled import kernel
 from bayestrust.data.sparse import Rows
 
 
-class Search(NamedTuple):
-    """What a breadth-first search knows of each person. `level` is all zeros between searches."""
+class BreadthFirstState(NamedTuple):
+    """The working memory of searches from one source after another."""
 
-    queue: np.ndarray
-    level: np.ndarray  # 1 + the distance from the source
-    total: np.ndarray
-    weight: np.ndarray
-    strength: np.ndarray  # the weakest link of the strongest shortest path
-    behind: np.ndarray
+    queue: np.ndarray  # the users reached, in order of distance
+    level: np.ndarray  # 1 + the distance from the source; all zeros between searches
+    weighted_sum: np.ndarray  # the numerator of each user's weighted mean
+    weight_sum: np.ndarray  # and its denominator
+    strength: np.ndarray  # the weakest link of the strongest shortest path to each user
+    backward_queue: np.ndarray  # of TidalTrust's pass from a target back to the source
 
     @classmethod
-    def empty(cls, people: int) -> "Search":
-        queue, level, behind = (np.zeros(people, np.int32) for _ in range(3))
-        return cls(queue, level, np.zeros(people), np.zeros(people), np.zeros(people), behind)
+    def empty(cls, n_users: int) -> BreadthFirstState:
+        queue, level, backward_queue = (np.zeros(n_users, np.int32) for _ in range(3))
+        weighted_sum, weight_sum, strength = (np.zeros(n_users) for _ in range(3))
+        return cls(queue, level, weighted_sum, weight_sum, strength, backward_queue)
+
+    def reset(self, n_reached: int) -> None:
+        """Undo a `search_trusted` that reached so many users."""
+        self.level[self.queue[:n_reached]] = 0
 
 
 @kernel
 def mole_trust(
-    outgoing: Rows, source: int, depth: int, sigma: float, search: Search
+    outgoing: Rows, source: int, depth: int, sigma: float, state: BreadthFirstState
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Everyone within reach, and the mean of the links to her from the level before.
+    """t_k = sum(t_j w_jk) / sum(t_j), over the j one level nearer whose t_j reaches sigma.
 
-    Each link counts by the trust in the person who gives it, if that reaches sigma.
+    The source has t = 1. Returns the other users within `depth` links, and the trust t in each.
     """
     start, column, _, value = outgoing
-    queue, level, total, weight, _, _ = search
-    queue[0], level[source], total[source], weight[source] = source, 1, 1.0, 1.0
+    queue, level, weighted_sum, weight_sum, _, _ = state
+    queue[0], level[source], weighted_sum[source], weight_sum[source] = source, 1, 1.0, 1.0
     head, size = 0, 1
     while head < size and level[queue[head]] <= depth:
-        person = queue[head]
+        user = queue[head]
         head += 1
-        trust = total[person] / weight[person]
-        for at in range(start[person], start[person + 1] if trust >= sigma else 0):
-            other = column[at]
-            if not level[other]:
-                queue[size], level[other] = other, level[person] + 1
-                total[other] = weight[other] = 0.0
+        trust = weighted_sum[user] / weight_sum[user]
+        if trust < sigma:
+            continue
+        for at in range(start[user], start[user + 1]):
+            neighbour = column[at]
+            if not level[neighbour]:
+                queue[size], level[neighbour] = neighbour, level[user] + 1
+                weighted_sum[neighbour] = weight_sum[neighbour] = 0.0
                 size += 1
-            if level[other] == level[person] + 1:
-                total[other] += trust * value[at]
-                weight[other] += trust
+            if level[neighbour] == level[user] + 1:
+                weighted_sum[neighbour] += trust * value[at]
+                weight_sum[neighbour] += trust
     opinions = np.empty(size)
-    for at, person in enumerate(queue[:size]):
-        opinions[at], level[person] = total[person] / weight[person], 0
+    for at, user in enumerate(queue[:size]):
+        opinions[at], level[user] = weighted_sum[user] / weight_sum[user], 0
     return queue[1:size].copy(), opinions[1:]
 
 
 @kernel
-def flood(outgoing: Rows, source: int, steps: int, sigma: float, search: Search) -> int:
-    """Mark the level and path strength of everyone within `steps` trusted links; count them."""
+def search_trusted(
+    outgoing: Rows, source: int, steps: int, sigma: float, state: BreadthFirstState
+) -> int:
+    """Mark the level and strength of each user within `steps` trusted links, and count them."""
     start, column, _, value = outgoing
-    queue, level, strength = search.queue, search.level, search.strength
+    queue, level, strength = state.queue, state.level, state.strength
     queue[0], level[source], strength[source] = source, 1, 1.0
     head, size = 0, 1
     while head < size and level[queue[head]] <= steps:
-        person = queue[head]
+        user = queue[head]
         head += 1
-        for at in range(start[person], start[person + 1]):
-            other = column[at]
-            if value[at] >= sigma and not level[other]:
-                queue[size], level[other], strength[other] = other, level[person] + 1, 0.0
+        for at in range(start[user], start[user + 1]):
+            neighbour = column[at]
+            if value[at] >= sigma and not level[neighbour]:
+                queue[size], level[neighbour], strength[neighbour] = neighbour, level[user] + 1, 0.0
                 size += 1
-            if value[at] >= sigma and level[other] == level[person] + 1:
-                strength[other] = max(strength[other], min(strength[person], value[at]))
+            if value[at] >= sigma and level[neighbour] == level[user] + 1:
+                strength[neighbour] = max(strength[neighbour], min(strength[user], value[at]))
     return size
 
 
 @kernel
-def tidal_trust(incoming: Rows, targets: np.ndarray, search: Search) -> np.ndarray:
-    """After a flood, carry the nearest links to each target back to the source.
+def tidal_trust(incoming: Rows, targets: np.ndarray, state: BreadthFirstState) -> np.ndarray:
+    """t_ik = sum(w_ij t_jk) / sum(w_ij), over the strongest of the shortest paths to target k.
 
-    Each step takes a weighted mean over links at least as strong as the strongest path.
+    `state` holds a `search_trusted` from the source. Returns NaN for a target out of reach.
     """
     start, column, _, value = incoming
-    _, level, total, weight, strength, behind = search
+    _, level, weighted_sum, weight_sum, strength, queue = state
     opinions = np.full(len(targets), np.nan)
     for number, target in enumerate(targets):
+        if level[target] == 1:  # the source itself
+            continue
+
+        # 1. Of those who link to the target, find the nearest level and its greatest strength.
         nearest, threshold = np.iinfo(np.int32).max, 0.0
         for rater in column[start[target] : start[target + 1]]:
             if 0 < level[rater] < nearest:
                 nearest, threshold = level[rater], 0.0
             if level[rater] == nearest:
                 threshold = max(threshold, strength[rater])
+
+        # 2. The opinions of the raters with that level and strength are their own links.
         size = 0
         for at in range(start[target], start[target + 1]):
             rater = column[at]
-            if level[rater] == nearest and strength[rater] >= threshold and level[target] != 1:
-                behind[size], total[rater], weight[rater] = rater, value[at], 1.0
+            if level[rater] == nearest and strength[rater] >= threshold:
+                queue[size], weighted_sum[rater], weight_sum[rater] = rater, value[at], 1.0
                 size += 1
+
+        # 3. Opinions pass back level by level, so the last one computed is the source's.
         head = 0
         while head < size:
-            person = behind[head]
+            user = queue[head]
             head += 1
-            opinions[number] = total[person] / weight[person]  # the source comes last
-            total[person] = weight[person] = 0.0
-            for at in range(start[person], start[person + 1] if level[person] > 1 else 0):
-                other = column[at]
-                strong = min(value[at], strength[other]) >= threshold
-                if level[other] == level[person] - 1 and strong:
-                    if weight[other] == 0:
-                        behind[size] = other
+            opinion = opinions[number] = weighted_sum[user] / weight_sum[user]
+            weighted_sum[user] = weight_sum[user] = 0.0
+            if level[user] == 1:
+                continue
+            for at in range(start[user], start[user + 1]):
+                previous = column[at]
+                strong = min(value[at], strength[previous]) >= threshold
+                if level[previous] == level[user] - 1 and strong:
+                    if weight_sum[previous] == 0:
+                        queue[size] = previous
                         size += 1
-                    total[other] += value[at] * opinions[number]
-                    weight[other] += value[at]
+                    weighted_sum[previous] += value[at] * opinion
+                    weight_sum[previous] += value[at]
     return opinions
-
-
-def rated_by(outgoing: Rows, people: np.ndarray) -> np.ndarray:
-    """Everyone whom one of these people links to."""
-    return np.unique(outgoing.column[link_positions(outgoing, people)])
-
-
-def link_positions(rows: Rows, people: np.ndarray) -> np.ndarray:
-    """The positions in `rows` of these people's links."""
-    first, counts = rows.start[people], rows.start[people + 1] - rows.start[people]
-    return np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
-
-
-@kernel
-def linked(outgoing: Rows, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Whether each pair is a link. It is quickest when a source's pairs stand together."""
-    start, column = outgoing.start, outgoing.column
-    links, marker = np.zeros(len(source), np.bool_), np.zeros(len(start), np.int32)
-    for row in range(len(source)):
-        person = source[row]
-        if person >= 0 and (row == 0 or person != source[row - 1]):
-            for other in column[start[person] : start[person + 1]]:
-                marker[other] = person + 1
-        links[row] = person >= 0 and marker[target[row]] == person + 1
-    return links

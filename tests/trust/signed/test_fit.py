@@ -1,94 +1,33 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, ndtr
+from scipy.special import ndtr
 
 import bayestrust as bt
-from bayestrust.data import Links
-from bayestrust.trust.signed.features import Surroundings
-from bayestrust.trust.signed.mlp import Network
-from bayestrust.trust.signed.model import cross_fitted
+from tests.trust.signed.graphs import log_loss, random_links
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayestrust.ConvergenceWarning")
 QUICK = {"draws": 30, "thin": 1}
 SIZES = np.array([0.2, 0.5, 1.0])
 
 
-def random_links(people, count, seed):
-    rng = np.random.default_rng(seed)
-    source, target = np.divmod(rng.choice(people**2, count, replace=False), people)
-    links = pd.DataFrame({"source": source, "target": target})
-    return links[source != target].reset_index(drop=True), rng
-
-
-def log_loss(truth, chance):
-    return -np.log(np.where(truth, chance, 1 - chance)).mean()
-
-
 @pytest.fixture(scope="module")
 def market():
-    """Signs and sizes from people's generosity and worth, with each link's true chance."""
+    """Signs and sizes from the biases of sources and targets, with each link's true chance."""
     links, rng = random_links(400, 9000, 0)
-    generosity, worth, lavishness, size = rng.normal(0, [[0.5], [1], [0.6], [0.5]], (4, 400))
-    links["chance"] = ndtr(1 + generosity[links.source] + worth[links.target])
-    level = np.digitize(rng.normal(lavishness[links.source] + size[links.target]), [0, 1])
+    source_sign, target_sign, source_size, target_size = rng.normal(
+        0, [[0.5], [1], [0.6], [0.5]], (4, 400)
+    )
+    links["chance"] = ndtr(1 + source_sign[links.source] + target_sign[links.target])
+    level = np.digitize(rng.normal(source_size[links.source] + target_size[links.target]), [0, 1])
     links["weight"] = np.where(rng.random(len(links)) < links.chance, SIZES[level], -1.0)
-    positive = ndtr(1 + generosity[:, None] + worth).mean(axis=0)
-    above = ndtr((lavishness[:, None] + size)[..., None] - [0, 1]).mean(axis=0)
+    positive = ndtr(1 + source_sign[:, None] + target_sign).mean(axis=0)
+    above = ndtr((source_size[:, None] + target_size)[..., None] - [0, 1]).mean(axis=0)
     reputation = positive * (SIZES[0] + above @ np.diff(SIZES)) - (1 - positive)
     return bt.fit_links(links[:6000]), links[6000:], reputation
-
-
-def test_a_link_has_the_features_of_a_graph_without_it():
-    """Not even its neighbours' statistics remember it."""
-    table, rng = random_links(12, 80, 0)
-    links = Links.of(table.assign(weight=rng.integers(-4, 5, len(table)) / 4))
-    order = links.outgoing.entry
-    features = Surroundings.of(links).describe(links.source[order], links.target[order])
-    assert (features.std(axis=0) > 0).mean() > 0.9
-    for row, link in enumerate(order):
-        without = Surroundings.of(links.select(np.arange(len(links)) != link))
-        asked = without.describe(links.source[[link]], links.target[[link]])
-        np.testing.assert_allclose(features[row], asked[0], atol=1e-5)
-
-
-def test_at_a_hub_too_a_links_weight_leaves_its_features_alone(monkeypatch):
-    monkeypatch.setattr(signed_features, "MOST_FOLLOWED", 3)
-    table, rng = random_links(10, 60, 1)
-    table["weight"] = rng.uniform(-1, 1, len(table))
-    links = Links.of(table)
-    features = Surroundings.of(links).describe(links.source, links.target)
-    for link in range(0, len(links), 3):
-        flipped = Links.of(
-            table.assign(weight=table.weight.mask(table.index == link, lambda w: -w))
-        )
-        changed = Surroundings.of(flipped).describe(links.source, links.target)
-        np.testing.assert_allclose(changed[link], features[link], atol=1e-5)
-        assert np.abs(changed - features).max() > 0.1
-
-
-def test_a_links_weight_has_no_part_in_its_own_learned_score():
-    table, rng = random_links(15, 120, 0)
-    table["weight"] = rng.uniform(-1, 1, len(table))
-
-    def scores(weight):
-        links = Links.of(table.assign(weight=weight))
-        return cross_fitted(links, Surroundings.of(links), 0, 1, False)[1].scores
-
-    before = scores(table.weight)
-    for link in (0, 50, 100):
-        change = np.abs(scores(table.weight.mask(table.index == link, lambda w: -w)) - before)
-        assert change[link].max() < 1e-4 < 0.01 < np.median(change)
-
-
-def test_the_network_learns_an_interaction_and_heeds_importance():
-    rng = np.random.default_rng(0)
-    features = rng.standard_normal((8000, 2), np.float32)
-    labels = (features[:, :1] * features[:, 1:] > 0).astype(np.float32)
-    importance = (rng.random(labels.shape) < 0.5).astype(np.float32)
-    network = Network.learn(features, labels * importance, importance, rng)
-    assert log_loss(labels, expit(network(features))) < 0.2
 
 
 def test_probabilities_are_calibrated_and_near_the_truth(market):
@@ -153,7 +92,7 @@ def test_the_reverse_link_is_used():
     assert (found["mean"] * back.weight[:40] > 0.5).all()
 
 
-def test_rows_are_kept_and_strangers_named(market, tmp_path):
+def test_rows_are_kept_and_new_users_named(market, tmp_path):
     fit = market[0]
     pairs = pd.DataFrame(
         {"source": [7, "é", 7, "é", 7], "target": [3, 3, "x", "x", 7]}, list("vwxyz")
@@ -165,6 +104,20 @@ def test_rows_are_kept_and_strangers_named(market, tmp_path):
     assert fit.predict(pairs[:0]).empty
     fit.save(tmp_path / "links.nc")
     assert bt.load(tmp_path / "links.nc").predict(pairs).equals(found)
+
+
+def test_a_saved_fit_answers_by_its_own_constants(tmp_path):
+    links, rng = random_links(20, 150, 5)
+    usual = bt.fit_links(links.assign(weight=rng.choice(SIZES, len(links))), **QUICK)
+    for change in ({"max_degree": 2}, {"reverse_cuts": (0, 0.6, 0.7, 0.8, 0.9)}):
+        fit = replace(usual, model=replace(usual.model, **change))
+        fit.save(tmp_path / "fit.nc")
+        found = bt.load(tmp_path / "fit.nc").predict(links)
+        assert found.equals(fit.predict(links)) and not found.equals(usual.predict(links))
+    fit = replace(usual, reputation_model=replace(usual.reputation_model, panel_size=1))
+    fit.save(tmp_path / "fit.nc")
+    found = bt.load(tmp_path / "fit.nc").reputation()
+    assert found.equals(fit.reputation()) and not found.equals(usual.reputation())
 
 
 def test_the_seed_fixes_the_result_whatever_the_workers():

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import bayestrust as bt
-from analyses.benchmarks.planted import planted_pairs
-from bayestrust.data.simulation.generate import simulate
 from bayestrust.trust.inference import indirect
-from bayestrust.trust.propagation.driver import Query
+from bayestrust.trust.propagation.query import TrustQuery
+from tests.trust.inference.planted import planted_pairs
+from tests.trust.propagation.reference import RULES
 
 
 @pytest.fixture(scope="module")
@@ -57,11 +57,14 @@ def test_pairs_keep_their_rows_and_say_why_they_have_no_answer(diamond):
 
 
 def test_blocks_and_workers_do_not_change_the_answer(monkeypatch):
-    data = simulate(users=40, links=100)
+    data = bt.datasets.simulate(users=40, links=100)
     inferred = bt.infer_trust(data)
     whole = inferred.propagate(draws=64, n_jobs=1)
-    monkeypatch.setattr(indirect, "_BLOCK_VALUES", 2000)
+    monkeypatch.setattr(indirect, "BLOCK_VALUES", 2000)
     pd.testing.assert_frame_equal(inferred.propagate(draws=64, n_jobs=2).table, whole.table)
+    source = data.users.codes(whole.table["source"])
+    assert (np.diff(source) >= 0).all()
+    assert (np.diff(whole.table["mean"])[np.diff(source) == 0] <= 0).all()
     assert len(data.with_trust(whole).links) == len(whole.table) > 100
 
 
@@ -73,11 +76,12 @@ def test_intervals_cover_what_the_true_links_propagate_to():
     assert found["p_path"].mean() == pytest.approx((truth > 0).mean(), abs=0.03)
 
 
-@pytest.mark.parametrize("rule", ["gao", "average", "discounted", "tidal", "mole"])
+@pytest.mark.parametrize("rule", RULES)
 def test_the_links_left_undrawn_could_not_matter(rule):
-    links = simulate(users=60, links=400).links
+    links = bt.datasets.simulate(users=60, links=400).links
+    answered = 0
     for source, target in np.random.default_rng(0).integers(0, 60, (8, 2, 2)):
-        usable = indirect.usable_links(links, Query.pairs(source, target), depth=3)
+        usable = indirect.usable_links(links, TrustQuery.pairs(source, target), depth=3)
         pairs = pd.DataFrame(
             {"source": links.users.labels[source], "target": links.users.labels[target]}
         )
@@ -87,6 +91,8 @@ def test_the_links_left_undrawn_could_not_matter(rule):
         )
         assert len(usable) < 350
         np.testing.assert_allclose(pruned, whole)
+        answered += whole.notna().sum()
+    assert answered >= 4  # NaN equals NaN above
 
 
 def test_too_many_draws_are_refused(diamond):
