@@ -102,7 +102,8 @@ def sample_submodels(
                 replace(sampling, thin=(sampling.thin or 1) * _EXTRA_THINNING[part]),
                 seed=len(PARTS) * seed + PARTS.index(part),
                 n_jobs=n_jobs,
-                progress=f"Sampling the {part} model" if progress else None,
+                progress=progress,
+                label=f"Sampling the {part} model",
             )
             sampled[part] = submodel._replace(draws=draws)
     return sampled

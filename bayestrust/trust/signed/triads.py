@@ -8,6 +8,7 @@ with the source and one with the target, each in either direction and of either 
 from __future__ import annotations
 
 from itertools import product
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -81,9 +82,7 @@ def third_user_features(
         np.zeros((pairs, len(_GROUPS))),
     )
     _add_third_users(graph, source, target, sums)
-    counts = [
-        array.reshape(pairs, np.prod(array.shape[1:])) for array in (sums.triads, sums.raters)
-    ]
+    counts = [array.reshape(pairs, prod(array.shape[1:])) for array in (sums.triads, sums.raters)]
     shrunken_means = sums.weighted_sum / (sums.weight_sum + 0.3)
     return [*map(np.log1p, counts), shrunken_means, np.log1p(sums.weight_sum)]
 
