@@ -23,7 +23,7 @@ MODELS = {
 }
 
 
-def spread_out(table: pd.DataFrame, columns: str) -> pd.DataFrame:
+def by_model(table: pd.DataFrame, columns: str) -> pd.DataFrame:
     cells = [
         f"{round(row.shift, 2) + 0:+.2f}, {row.hit_before:.0%} → {row.hit_after:.0%}"
         for row in table.itertuples()
@@ -36,12 +36,12 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", bt.ConvergenceWarning)
     data = bt.datasets.load("filmtrust")
     table = simulate_attacks(data, MODELS, links=(0, LINKS), users=100).table
-    publish("attacks", spread_out(table.query("links == 0"), "attack"))
-    publish("attacks-fooled", spread_out(table.query("users == 'fooled'"), "attack"))
+    publish("attacks", by_model(table.query("links == 0"), "attack"))
+    publish("attacks-fooled", by_model(table.query("users == 'fooled'"), "attack"))
     ring = simulate_attacks(data, MODELS, attacks="average", links=(0, LINKS), ring=3, users=100)
     cases = [
         table.query("attack == 'average' and links > 0").assign(case=f"{LINKS} links"),
         ring.table.query("links == 0").assign(case="A ring"),
         ring.table.query("links > 0").assign(case=f"A ring and {LINKS} links"),
     ]
-    publish("attacks-ring", spread_out(pd.concat(cases).query("users == 'others'"), "case"))
+    publish("attacks-ring", by_model(pd.concat(cases).query("users == 'others'"), "case"))

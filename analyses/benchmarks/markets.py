@@ -51,7 +51,7 @@ def excess_failures() -> pd.DataFrame:
 def rankings(scenario: str, log: pd.DataFrame) -> pd.DataFrame:
     """Five truthful clients' rankings, every seventh round, beside the true chances."""
     market = Market.read(scenario, {})
-    chances = market.outcomes(slice(0, market.rounds), np.random.default_rng(0))[1][:, 0]
+    chances = market.outcomes(slice(0, market.rounds), np.random.default_rng(0)).chances[:, 0]
     truth = pd.DataFrame(chances, columns=market.provider_ids)
     truthful = (log["level"] == log["reported"]).groupby(log["client"]).all()
     ledger, tables = Ledger(), []

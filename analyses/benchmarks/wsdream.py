@@ -13,7 +13,7 @@ from scipy.stats import binom
 from analyses.benchmarks.markets import calibration_error, percent
 from analyses.benchmarks.report import publish
 from bayestrust.reputation import Ledger, replay
-from bayestrust.reputation.book import CHANCE
+from bayestrust.reputation.grid import CHANCES
 
 POLICIES = ["bayes", "model1", "model2", "beta", "random"]
 LIMITS = ((1.5, 0.5, 0.25), (5, 2, 0.5))
@@ -46,12 +46,12 @@ def looking_ahead(seen: pd.DataFrame, market: pd.DataFrame, limit: float) -> pd.
         counts = later["success"].agg(["first", "sum", "size"]).reset_index()
         counts = counts[[provider in ledger.providers for provider in counts["provider"]]]
         for client, own in counts.groupby("client"):
-            view = ledger._posterior(ledger.clients.find(client))
+            posterior = ledger._posterior(ledger.clients.find(client))
             codes = [ledger.providers.code(provider) for provider in own["provider"]]
             k, n = (own[name].to_numpy()[:, None] for name in ("sum", "size"))
-            below = binom.cdf(k - 1, n, CHANCE) + rng.random(k.shape) * binom.pmf(k, n, CHANCE)
-            rank = (below * view.density[codes]).mean(axis=1)
-            rows.append(own.assign(forecast=view.mean[codes], rank=rank))
+            below = binom.cdf(k - 1, n, CHANCES) + rng.random(k.shape) * binom.pmf(k, n, CHANCES)
+            rank = (below * posterior.density[codes]).mean(axis=1)
+            rows.append(own.assign(forecast=posterior.mean[codes], rank=rank))
     return pd.concat(rows, ignore_index=True)
 
 

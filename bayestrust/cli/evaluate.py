@@ -9,6 +9,7 @@ import typer
 from bayestrust.cli import options as opt
 from bayestrust.cli import output
 from bayestrust.core.errors import InputError
+from bayestrust.data.yes_no import NO, YES
 
 
 class By(StrEnum):
@@ -67,14 +68,14 @@ def evaluate(
     """
     import bayestrust as bt
 
-    rivals = _tuned(models or ["default", "baseline"], tune)
+    candidates = _with_grids(models or ["default", "baseline"], tune)
     if plot is not None:
         output.check_picture(plot)
-        if not any(name == "default" or name.endswith("+posterior") for name in rivals):
+        if not any(name == "default" or name.endswith("+posterior") for name in candidates):
             raise InputError("--plot needs intervals: add --model default, or NAME+posterior")
     result = bt.cross_validate(
         reader.dataset(ratings, trust),
-        rivals,
+        candidates,
         by=str(by),
         folds=folds,
         max_folds=max_folds,
@@ -121,15 +122,16 @@ def networks(
     if not files and not discover:
         raise InputError("give at least one file of links, or --discover")
     data = reader.dataset(ratings)
-    rivals: list[tuple[str, Any]] = [(name, reader.links(path)) for name, path in files]
-    if rewired and rivals:
-        rivals.append(("rewired", bt.evaluate.rewire(rivals[0][1], seed)))
+    candidates: list[tuple[str, Any]] = [(name, reader.links(path)) for name, path in files]
+    if rewired and candidates:
+        _, first_graph = candidates[0]
+        candidates.append(("rewired", bt.evaluate.rewire(first_graph, seed)))
     if discover:
-        rivals.append(("discovered", lambda train: bt.trust.discover_trust(train, seed)))
-    names = [name for name, _ in rivals]
+        candidates.append(("discovered", lambda train: bt.trust.discover_trust(train, seed)))
+    names = [name for name, _ in candidates]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"two graphs are called {twice[0]!r}; name the files, as NAME=FILE")
-    result = bt.compare_networks(data, dict(rivals), tastes=tastes, seed=seed, n_jobs=jobs)
+    result = bt.compare_networks(data, dict(candidates), tastes=tastes, seed=seed, n_jobs=jobs)
     if plot is not None:
         output.draw(plot, bt.plots.social_graphs, result)
     _emit(result, format, output_path)
@@ -191,13 +193,15 @@ def _emit(result: Any, format: str | None, path: Path | None) -> None:
 
 
 def _named_file(text: str) -> tuple[str, Path]:
+    """A graph's name and file, from NAME=FILE or from FILE alone."""
     name, equals, path = text.partition("=")
-    return (
-        (name, Path(path)) if equals and not Path(text).exists() else (Path(text).stem, Path(text))
-    )
+    if equals and not Path(text).exists():
+        return name, Path(path)
+    return Path(text).stem, Path(text)
 
 
-def _tuned(names: list[str], tune: list[str] | None) -> dict[str, Any]:
+def _with_grids(names: list[str], tune: list[str] | None) -> dict[str, Any]:
+    """The models by name, with each algorithm in a Grid of the --tune settings, if any."""
     from bayestrust.evaluate import Grid
 
     values: dict[str, list[Any]] = {}
@@ -205,18 +209,18 @@ def _tuned(names: list[str], tune: list[str] | None) -> dict[str, Any]:
         setting, equals, listed = text.partition("=")
         if not equals:
             raise InputError(f"--tune takes a setting and its values, as depth=1,2; got {text!r}")
-        values.setdefault(setting.strip(), []).extend(map(_value, listed.split(",")))
+        values.setdefault(setting.strip(), []).extend(map(_setting_value, listed.split(",")))
     algorithms = set(names) - {"default", "baseline"}
     if values and not algorithms:
         raise InputError("--tune needs an algorithm, such as --model trust-weighted")
     return {name: Grid(name, **values) if values and name in algorithms else name for name in names}
 
 
-def _value(text: str) -> Any:
-    """A number, true or false, "all" for no limit, or a word."""
+def _setting_value(text: str) -> Any:
+    """A number, a word for yes or no, "all" for no limit, or a word."""
     word = text.strip().lower()
-    if word in ("true", "false"):
-        return word == "true"
+    if word in YES or word in NO:
+        return word in YES
     try:
         return int(word) if word.lstrip("+-").isdecimal() else float(word)
     except ValueError:

@@ -54,7 +54,7 @@ def reputation(
     output_path: opt.Output = None,
 ) -> None:
     """Rank providers from a log of outcomes."""
-    ledger = _ledger(log, thresholds, reader)
+    ledger = _read_ledger(log, thresholds, reader)
     if client is not None and client not in ledger.clients:
         raise InputError(f"{log} has no client {client!r}; leave out --client for a newcomer")
     if save is not None:
@@ -96,7 +96,8 @@ def market(
     output.emit(result, format, output_path, table=result.curves(prob) if curves else None)
 
 
-def _ledger(path: Path, thresholds: str | None, reader: opt.Reader) -> "Ledger":
+def _read_ledger(path: Path, thresholds: str | None, reader: opt.Reader) -> "Ledger":
+    """A saved ledger, or a new one from a log."""
     from bayestrust.core.storage.netcdf import load, looks_saved
     from bayestrust.reputation import Ledger
 
@@ -113,20 +114,26 @@ def _ledger(path: Path, thresholds: str | None, reader: opt.Reader) -> "Ledger":
             f"--thresholds takes numbers such as 5,1,0.3; got {thresholds!r}"
         ) from None
     ledger = Ledger(thresholds=marks)
-    ledger.extend(_log(path, marks is not None, reader))
+    ledger.extend(_read_log(path, marks is not None, reader))
     return ledger
 
 
-def _log(path: Path, measured: bool, reader: opt.Reader) -> "pd.DataFrame":
-    fields = {"provider": "id", **({"value": "number"} if measured else {"level": "id"})}
+def _read_log(path: Path, measured: bool, reader: opt.Reader) -> "pd.DataFrame":
+    """The log, with or without a client column.
+
+    The client is not simply optional, because it comes first in a file that has no header.
+    """
+    outcome = {"value": "number"} if measured else {"level": "id"}
+    fields, time = {"provider": "id", **outcome}, {"time": "time"}
     try:
-        return reader.table(path, {"client": "id", **fields}, {"time": "time"})
+        return reader.table(path, {"client": "id", **fields}, time)
     except InputError as error:
-        if "no column 'level'" in str(error):
+        absent = _absent_columns(path, ["client", *outcome, "time"], reader)
+        if "level" in absent:
             raise InputError(f"{error}; measured values need --thresholds") from None
-        if "no column 'client'" not in str(error) and "lacks client" not in str(error):
+        if "client" not in absent:
             raise
-    log = reader.table(path, fields, {"time": "time"})
+    log = reader.table(path, fields, time)
     warnings.warn(
         f"{path} has no client column, so its outcomes are taken as one client's; "
         "if it has one, name it with --columns client=NAME",
@@ -134,3 +141,12 @@ def _log(path: Path, measured: bool, reader: opt.Reader) -> "pd.DataFrame":
         stacklevel=2,
     )
     return log
+
+
+def _absent_columns(path: Path, fields: list[str], reader: opt.Reader) -> set[str]:
+    """Those of `fields` that a log certainly lacks. Its cells are not parsed."""
+    try:
+        found = reader.table(path, {"provider": "id"}, dict.fromkeys(fields, "id"))
+    except InputError:
+        return set()
+    return set(fields) - set(found.columns)

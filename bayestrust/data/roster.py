@@ -1,6 +1,5 @@
 """Ids that arrive one at a time."""
 
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,16 +10,12 @@ import numpy as np
 import pandas as pd
 
 from bayestrust.core.errors import InputError
-from bayestrust.data.ids import UNKNOWN, IdIndex
-
-
-def _key(label: Any) -> str:
-    return unicodedata.normalize("NFC", str(label))
+from bayestrust.data.ids import UNKNOWN, IdIndex, match_key, plain_id
 
 
 @dataclass(eq=False)
 class Roster:
-    """Like `IdIndex`, where 7, 7.0 and "7" are one id, but growing in place at a constant cost."""
+    """Ids in order of first appearance, matched as in `IdIndex`, but added in place one by one."""
 
     name: str
     labels: list[Any]
@@ -35,44 +30,48 @@ class Roster:
         return iter(self.labels)
 
     def find(self, id: Any) -> int:
-        return self._codes.get(_key(self._plain(id)), UNKNOWN)
+        """The code of an id, or `UNKNOWN`."""
+        return self._codes.get(match_key(self._checked(id)), UNKNOWN)
 
     def code(self, id: Any) -> int:
+        """The code of an id that must be known."""
         if (code := self.find(id)) == UNKNOWN:
             raise InputError(f"unknown {self.name} {id!r}")
         return code
 
     def add(self, id: Any) -> int:
-        label = self._plain(id)
-        code = self._codes.setdefault(_key(label), len(self.labels))
+        """The code of an id, which is added if it is new."""
+        label = self._checked(id)
+        code = self._codes.setdefault(match_key(label), len(self.labels))
         if code == len(self.labels):
             self.labels.append(label)
         return code
 
     def add_all(self, ids: pd.Series) -> np.ndarray:
+        """The code of each id, adding those that are new."""
         index, positions = IdIndex.empty(self.name).extend(ids)
         return np.array([self.add(id) for id in index.labels.tolist()], np.int64)[positions]
 
     @contextmanager
     def unchanged_on_error(self) -> Iterator[None]:
+        """Remove the ids that were added within the block, if it raises an `InputError`."""
         size = len(self)
         try:
             yield
         except InputError:
             while len(self) > size:
-                del self._codes[str(self.labels.pop())]
+                del self._codes[match_key(self.labels.pop())]
             raise
 
     @cached_property
     def _codes(self) -> dict[str, int]:
-        return {str(label): code for code, label in enumerate(self.labels)}
+        return {match_key(label): code for code, label in enumerate(self.labels)}
 
-    def _plain(self, id: Any) -> Any:
-        if type(id) is str or type(id) is int:
+    def _checked(self, id: Any) -> Any:
+        if type(id) is str or type(id) is int:  # The usual ids need none of the slower checks.
             return id
         if not pd.api.types.is_hashable(id):
             raise InputError(f"expected one {self.name} id; got {id!r}")
         if pd.isna(id):
             raise InputError(f"the {self.name} id is missing")
-        id = id.item() if isinstance(id, np.generic) else id
-        return int(id) if isinstance(id, float) and id.is_integer() else id
+        return plain_id(id)

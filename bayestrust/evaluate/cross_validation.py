@@ -3,38 +3,47 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayestrust.core.checks import check_choice, check_count, check_prob
 from bayestrust.core.display import Result, Summary, counted
-from bayestrust.core.errors import InputError
 from bayestrust.core.parallel import map_tasks
 from bayestrust.core.storage.netcdf import Saveable
-from bayestrust.core.tasks import checkpoint
 from bayestrust.data.dataset import Dataset
-from bayestrust.data.search import find_entries
 from bayestrust.evaluate import metrics
-from bayestrust.evaluate.models import Trained, named
+from bayestrust.evaluate.fold_scores import FoldScores, ScoringOptions, score_fold
+from bayestrust.evaluate.models import named_models
 from bayestrust.evaluate.splits import Split, split
-from bayestrust.evaluate.tuning import tuned
-from bayestrust.ordinal.intervals import shortest_run
-from bayestrust.posterior.result import Fit
 
-_NOMINAL = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-_FOLDS_OF = {"random": "random fold", "time": "later period", "users": "fold"}
+type _ScoresByModel = dict[str, tuple[FoldScores, ...]]  # an entry per fold
+
+_FOLD_NOUN = {"random": "random fold", "time": "later period", "users": "fold"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Result, Saveable):
-    """What `cross_validate` returns.
+    """How models did on ratings that they had not seen: what `cross_validate` returns.
 
-    `table` has a row per model, group of users and metric, with its value and standard error, and
-    its paired difference from the first model. `calibration` sets the mass that rating intervals
-    claimed beside their coverage, `tuning` has the inner loss of every setting of each Grid, and
-    `predictions` has each model's mean for every test rating.
+    Attributes
+    ----------
+    table : DataFrame
+        A row per `model`, group of `users` and `metric`, with its `value` and standard error `se`,
+        and its paired difference from the first model, `diff` and `diff_se`.
+    calibration : DataFrame
+        The `mass` that rating intervals claimed beside their `coverage`, for several `prob`.
+    tuning : DataFrame
+        The inner loss of every setting of each Grid in each fold, and which was `chosen`.
+    predictions : DataFrame
+        Each model's predicted mean, indexed by fold, user, item and rating.
+    by : str
+        What was held out.
+    folds : int
+        The number of folds that were run.
+    notes : tuple of str
+        The remarks below the summary.
     """
 
     table: pd.DataFrame
@@ -46,19 +55,46 @@ class CrossValidation(Result, Saveable):
     notes: tuple[str, ...]
 
     def wide(self, users: str = "all", column: str = "value") -> pd.DataFrame:
-        """One column of `table`, with a row per model and a column per metric."""
+        """Lay out one column of `table` with a row per model and a column per metric.
+
+        Parameters
+        ----------
+        users : {"all", "cold"}
+            Whose ratings count. A cold user has fewer than five training ratings.
+        column : {"value", "se", "diff", "diff_se", "n"}
+            The column of `table`.
+
+        Returns
+        -------
+        DataFrame
+            Models by metrics.
+
+        Examples
+        --------
+        >>> import bayestrust as bt
+        >>> result = cross_validate(bt.datasets.simulate(users=60), "baseline", list_users=0)
+        >>> result.wide().columns.tolist()
+        ['reach', 'rmse', 'mae']
+        """
         check_choice(users, metrics.GROUPS, "users")
-        check_choice(column, list(self.table.columns[3:]), "column")
+        check_choice(column, list(self.table.columns.drop(["model", "users", "metric"])), "column")
         rows = self.table[self.table["users"] == users]
         table = rows.pivot_table(column, "model", "metric", dropna=False, sort=False)
         return table.rename_axis(columns=None)
 
     def summary(self) -> Summary:
+        """Give each model's metrics, and its difference in RMSE from the first.
+
+        Returns
+        -------
+        Summary
+            A headline, a table and notes: what printing the result shows.
+        """
         table = self.wide()
         table.insert(2, "cold_rmse", self.wide("cold")["rmse"])
         headline = (
             f"{counted(len(table), 'model')} on {counted(len(self.predictions), 'held-out rating')}"
-            f", in {counted(self.folds, _FOLDS_OF[self.by])}"
+            f", in {counted(self.folds, _FOLD_NOUN[self.by])}"
             f"{' of whole users' if self.by == 'users' else ''}"
         )
         return Summary(headline, table, (*self._differences(), *self.notes))
@@ -66,31 +102,14 @@ class CrossValidation(Result, Saveable):
     def _differences(self) -> list[str]:
         rows = self.table.query("users == 'all' and metric == 'rmse'").dropna(subset="diff_se")
         first = self.table["model"].iloc[0]
-        told = [
+        phrases = [
             f"{row.model} {row.diff:+.4f} ± {row.diff_se:.4f}"
             for row in rows.itertuples()
             if row.model != first
         ]
-        return [f"RMSE less that of {first}, where both answer: {'; '.join(told)}."] * bool(told)
-
-
-class _Request(NamedTuple):
-    by: str
-    prob: float
-    n: int
-    liked: float
-    list_users: int | None
-    seed: int
-
-
-class _Scored(NamedTuple):
-    """One model on one fold."""
-
-    mean: np.ndarray
-    ratings: pd.DataFrame
-    lists: pd.DataFrame | None
-    calibration: pd.DataFrame | None
-    tuning: pd.DataFrame | None
+        if not phrases:
+            return []
+        return [f"RMSE less that of {first}, where both answer: {'; '.join(phrases)}."]
 
 
 def cross_validate(
@@ -108,177 +127,159 @@ def cross_validate(
     n_jobs: int = -1,
     progress: bool = True,
 ) -> CrossValidation:
-    """Score models on ratings that they have not seen: at "random", by "time" or by "users".
+    """Score models on ratings that they have not seen, by k-fold cross-validation.
 
-    `models` is a list, or a dict that names them. Each is one of:
+    Parameters
+    ----------
+    data : Dataset
+        The ratings, and any links.
+    models : model, list or dict
+        One model, a list of them, or a dict that names them. A model is one of:
 
-    - "default", "baseline", or a configuration such as "user-cf" or "user-cf+posterior";
-    - a deterministic algorithm, or `WithPosterior(algorithm)`;
-    - a function of the training Dataset that returns a Fit, an algorithm, or a function from a
-      table of pairs to means or to (means, probabilities);
-    - a `Grid` of any of those, tuned on inner splits of each training set.
+        - "default", "baseline", or a configuration such as "user-cf" or "user-cf+posterior";
+        - a deterministic algorithm, or `WithPosterior(algorithm)`;
+        - a function of the training Dataset that returns a Fit, an algorithm, or a function from
+          a table of pairs to means or to (means, probabilities);
+        - a `Grid` of any of those, tuned on inner splits of each training set.
+    by : {"random", "time", "users"}
+        What is held out, as in `split`.
+    folds : int
+        Number of folds.
+    max_folds : int, optional
+        Run only so many folds: the first ones or, by time, the latest.
+    prob : float
+        Probability of each interval for a rating.
+    n : int
+        Length of the top lists.
+    liked : float, optional
+        The least test rating that is a hit; by default, that of the top 30% of the scale.
+    list_users : int or None
+        Number of users in each fold whose top lists are scored. None means all.
+    seed : int
+        Seed of the random numbers.
+    n_jobs : int
+        Number of cores to use; -1 means all. Results do not depend on it.
+    progress : bool
+        Whether to show a progress bar during long work.
 
-    Only `max_folds` of the folds are run: the first, or by time the latest. Top-`n` lists are
-    scored for `list_users` users a fold (None is all, 0 is none); relevant are their test ratings
-    of `liked` or more.
+    Returns
+    -------
+    CrossValidation
+        Accuracy, calibration and the quality of top lists, with errors clustered by user.
 
+    Examples
+    --------
     >>> import bayestrust as bt
-    >>> result = cross_validate(bt.datasets.simulate(seed=0), ["baseline", "friends-only"])
+    >>> data = bt.datasets.simulate(users=60)
+    >>> result = cross_validate(data, ["baseline", "friends-only"], folds=2)
     >>> (result.wide()["reach"] == 1).to_dict()
     {'baseline': True, 'friends-only': False}
     """
-    parts, rivals = split(data, by, folds, seed), named(models)
+    splits, named = split(data, by, folds, seed), named_models(models)
     check_prob(prob)
     check_count(n, "n")
     if list_users is not None:
         check_count(list_users, "list_users", 0)
     if max_folds is not None:
         check_count(max_folds, "max_folds")
-        parts = parts[-max_folds:] if by == "time" else parts[:max_folds]
-    request = _Request(by, prob, n, metrics.liked_from(data.scale, liked), list_users, seed)
+        splits = splits[-max_folds:] if by == "time" else splits[:max_folds]
+    options = ScoringOptions(
+        by, prob, n, metrics.liked_threshold(data.scale, liked), list_users, seed
+    )
     results = map_tasks(
-        _run_fold,
-        [(part.rows, part.start) for part in parts],
-        shared=(data, rivals, request),
+        score_fold,
+        [(fold.rows, fold.start) for fold in splits],
+        shared=(data, named, options),
         n_jobs=n_jobs,
         progress="Cross-validating" if progress else None,
-        steps=len(rivals),
+        steps=len(named),
     )
-    by_model = dict(zip(rivals, zip(*results, strict=True), strict=True))
+    by_model = dict(zip(named, zip(*results, strict=True), strict=True))
     return CrossValidation(
         _table(by_model),
         _calibration(by_model),
         _tuning(by_model),
-        _predictions(parts, by_model),
+        _predictions(splits, by_model),
         by,
-        len(parts),
-        _notes(parts, by_model, request),
+        len(splits),
+        _notes(splits, by_model, options),
     )
 
 
-def _run_fold(
-    held: tuple[np.ndarray, Any], data: Dataset, models: dict[str, Any], request: _Request
-) -> list[_Scored]:
-    """One model at a time, so that a worker never holds more than one fit."""
-    fold, results = Split(data, *held), []
-    users = np.unique(data.user[metrics.relevant_rows(fold, request.liked)])
-    users = np.sort(np.random.default_rng(request.seed).permutation(users)[: request.list_users])
-    for name, model in models.items():
-        try:
-            results.append(
-                _score(*tuned(model, fold.train, request.by, request.seed), fold, users, request)
-            )
-        except InputError as error:
-            raise type(error)(f"model {name!r}: {error}") from error
-        checkpoint()
-    return results
-
-
-def _score(
-    model: Trained, tuning: pd.DataFrame | None, fold: Split, users: np.ndarray, request: _Request
-) -> _Scored:
-    _check_unseen(model, fold)
-    mean, probabilities = model.forecast(fold.test)
-    ratings = metrics.score_ratings(fold, mean, probabilities, request.prob)
-    lists = None
-    if len(users):
-        top, ids = model.lists(users, request.n, request.liked), fold.data.users.labels[users]
-        lists = metrics.score_lists(fold, top, request.n, request.liked, ids)
-    curve = None if probabilities is None else _coverage_counts(fold, probabilities)
-    return _Scored(mean, ratings, lists, curve, tuning)
-
-
-def _check_unseen(model: Trained, fold: Split) -> None:
-    if isinstance(model.source, Fit):
-        user, item = model.source.data.encode(fold.test)
-        if (find_entries(model.source.data.by_user, user[user >= 0], item[user >= 0]) >= 0).any():
-            raise InputError("its Fit has seen test ratings; fit the Dataset that it is given")
-
-
-def _coverage_counts(fold: Split, probabilities: Any) -> pd.DataFrame:
-    level = fold.train.scale.level_of(fold.data.rating[fold.rows])
-    cold, chances = (
-        fold.cold_users[fold.data.user[fold.rows]],
-        np.array(probabilities, float, order="C"),
-    )
-    rows = []
-    for prob in _NOMINAL:
-        first, last, mass = shortest_run(chances, prob)
-        held = (first <= level) & (level <= last)
-        for users, kept in zip(metrics.GROUPS, (np.ones_like(cold), cold), strict=True):
-            rows.append((users, prob, mass[kept].sum(), held[kept].sum(), kept.sum()))
-    return pd.DataFrame(rows, columns=["users", "prob", "mass", "coverage", "n"])
-
-
-def _table(by_model: dict[str, tuple[_Scored, ...]]) -> pd.DataFrame:
+def _table(by_model: _ScoresByModel) -> pd.DataFrame:
+    """Every model's metrics over all folds, and their differences from the first model's."""
     tables: dict[str, pd.DataFrame] = {}
     reference: list[pd.DataFrame] = []
     for name, folds in by_model.items():
-        kinds = [fold.ratings for fold in folds], [f.lists for f in folds if f.lists is not None]
-        joined = [pd.concat(kind) for kind in kinds if kind]
-        reference = reference or joined
+        ratings = [fold.ratings for fold in folds]
+        lists = [fold.lists for fold in folds if fold.lists is not None]
+        joined = [pd.concat(scores) for scores in (ratings, lists) if scores]
+        reference = reference or joined  # the first model's scores
         table = pd.concat(map(metrics.summarise, joined, reference))
         tables[name] = table.sort_index(level="users", sort_remaining=False)
     return pd.concat(tables, names=["model"]).reset_index()
 
 
-def _calibration(by_model: dict[str, tuple[_Scored, ...]]) -> pd.DataFrame:
-    parts = [
+def _calibration(by_model: _ScoresByModel) -> pd.DataFrame:
+    """The mean mass and the coverage of each model's intervals, over all folds."""
+    rows = [
         fold.calibration.assign(model=name)
         for name, folds in by_model.items()
         for fold in folds
         if fold.calibration is not None
     ]
-    if not parts:
+    if not rows:
         return pd.DataFrame(columns=["model", "users", "prob", "mass", "coverage", "n"])
-    table = pd.concat(parts).groupby(["model", "users", "prob"], sort=False).sum().query("n > 0")
+    table = pd.concat(rows).groupby(["model", "users", "prob"], sort=False).sum().query("n > 0")
     table = table.assign(mass=table["mass"] / table["n"], coverage=table["coverage"] / table["n"])
     return table.reset_index()
 
 
-def _tuning(by_model: dict[str, tuple[_Scored, ...]]) -> pd.DataFrame:
+def _tuning(by_model: _ScoresByModel) -> pd.DataFrame:
+    """The inner loss of each setting of each Grid, in each fold."""
     columns = ["model", "fold", "settings", "metric", "value", "chosen"]
-    parts = [
+    rows = [
         fold.tuning.assign(model=name, fold=number)[columns]
         for name, folds in by_model.items()
         for number, fold in enumerate(folds)
         if fold.tuning is not None
     ]
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
+    return pd.concat(rows, ignore_index=True) if rows else pd.DataFrame(columns=columns)
 
 
-def _predictions(parts: list[Split], by_model: dict[str, tuple[_Scored, ...]]) -> pd.DataFrame:
+def _predictions(splits: list[Split], by_model: _ScoresByModel) -> pd.DataFrame:
     """Indexed by what was held out, so that a model's name can clash with no column."""
-    held = pd.concat(part.test.assign(fold=number) for number, part in enumerate(parts))
+    held = pd.concat(fold.test.assign(fold=number) for number, fold in enumerate(splits))
     means = {name: np.concatenate([f.mean for f in folds]) for name, folds in by_model.items()}
     return pd.DataFrame(means, pd.MultiIndex.from_frame(held[["fold", "user", "item", "rating"]]))
 
 
 def _notes(
-    parts: list[Split], by_model: dict[str, tuple[_Scored, ...]], request: _Request
+    splits: list[Split], by_model: _ScoresByModel, options: ScoringOptions
 ) -> tuple[str, ...]:
-    data, notes = parts[0].data, []
+    """What a reader needs to know to read the summary's table."""
+    data, notes = splits[0].data, []
     results = [fold for folds in by_model.values() for fold in folds]
     if not all(fold.ratings["reach"].all() for fold in results):
         notes.append("reach is the share of pairs answered; RMSE and MAE are of those alone.")
     if any(fold.calibration is not None for fold in results):
         notes.append(
-            f"{request.prob:.0%} rating intervals are honest where coverage is close to mass."
+            f"{options.prob:.0%} rating intervals are honest where coverage is close to mass."
         )
-    if request.list_users != 0:
+    if options.list_users != 0:
         scored = sum(len(f.lists) for f in next(iter(by_model.values())) if f.lists is not None)
         skipped = sum(
-            len(np.setdiff1d(data.user[p.rows], data.user[metrics.relevant_rows(p, request.liked)]))
-            for p in parts
+            len(np.setdiff1d(data.user[p.rows], data.user[metrics.relevant_rows(p, options.liked)]))
+            for p in splits
         )
         notes.append(
-            f"Recall and NDCG are of {counted(scored, f'top-{request.n} list')}. Test users "
-            f"with no held-out rating of {request.liked:g} or more, skipped: {skipped:,}."
+            f"Recall and NDCG are of {counted(scored, f'top-{options.n} list')}. Test users "
+            f"with no held-out rating of {options.liked:g} or more, skipped: {skipped:,}."
         )
     for name, rows in _tuning(by_model).query("chosen == True").groupby("model", sort=False):
         choices = rows["settings"].value_counts()
-        told = (f"{settings} in {counted(count, 'fold')}" for settings, count in choices.items())
-        notes.append(f"{name} chose {'; '.join(told)}.")
-    if request.by == "time" and len(data.links) and data.links.time is None:
+        phrases = (f"{settings} in {counted(count, 'fold')}" for settings, count in choices.items())
+        notes.append(f"{name} chose {'; '.join(phrases)}.")
+    if options.by == "time" and len(data.links) and data.links.time is None:
         notes.append("The links have no times, so all were used, though some may have come later.")
     return tuple(notes)

@@ -1,4 +1,4 @@
-"""Scores of predictions and of top lists, whoever made them, with errors that respect users."""
+"""Scores of predictions and of top lists, with standard errors clustered by user."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from bayestrust.core.checks import check_count, check_prob
 from bayestrust.core.errors import InputError
 from bayestrust.data import tables
 from bayestrust.data.scale import Scale
+from bayestrust.data.sparse import pair_keys
 from bayestrust.evaluate.splits import Split
 from bayestrust.ordinal.intervals import shortest_run
 
@@ -23,40 +24,92 @@ _LEAST_PROBABILITY = 1e-12
 def score_ratings(
     split: Split, mean: Any, probabilities: Any = None, prob: float = 0.9
 ) -> pd.DataFrame:
-    """One row of scores per test rating, for `summarise`.
+    """Score predictions of a fold's test ratings, whoever made them.
 
-    `mean` is NaN where there is no prediction. `probabilities` has a column per level of
-    `split.train.scale`. The interval is the shortest run of levels that holds `prob`: `covered` is
-    whether it held the rating, and `mass` the probability that it claimed.
+    Parameters
+    ----------
+    split : Split
+        The fold.
+    mean : array_like
+        The prediction for each row of `split.test`, or NaN where there is none.
+    probabilities : array_like, optional
+        A row per test rating, and a column per level of `split.train.scale`.
+    prob : float
+        Probability of each interval, which is the shortest run of levels that holds so much.
+
+    Returns
+    -------
+    DataFrame
+        A row per test rating, for `summarise`: the `user` code, whether the user is `cold`,
+        `reach` (whether there is a prediction), `squared_error` and `absolute_error`. With
+        probabilities, also `log_loss`, `rps` (the ranked probability score), and of the interval:
+        whether it `covered` the rating, the `mass` that it claimed, and its `width`.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> ratings = pd.DataFrame({"user": list("aabb"), "item": list("xyxy"), "rating": [5, 1, 4, 2]})
+    >>> fold = bt.evaluate.split(bt.Dataset(ratings, scale=(1, 5)), "users", folds=2)[0]
+    >>> score_ratings(fold, fold.test["rating"] + [0.5, -2])["squared_error"].tolist()
+    [0.25, 4.0]
     """
     check_prob(prob)
     rating, scale = split.data.rating[split.rows], split.train.scale
     error = checked_array(mean, rating.shape, "the predicted means") - rating
     scores = {"reach": ~np.isnan(error), "squared_error": error**2, "absolute_error": np.abs(error)}
     if probabilities is not None:
-        chances = _checked_probabilities(probabilities, len(rating), scale)
-        level, mass = scale.level_of(rating), chances.cumsum(axis=1)[:, :-1]
-        given = chances[np.arange(len(level)), level]
-        first, last, stated = shortest_run(chances, float(prob))
+        probabilities = _checked_probabilities(probabilities, len(rating), scale)
+        level = scale.level_of(rating)
+        predicted_cdf = probabilities.cumsum(axis=1)[:, :-1]
+        observed_cdf = level[:, None] <= np.arange(len(scale) - 1)
+        given = probabilities[np.arange(len(level)), level]
+        first, last, stated = shortest_run(probabilities, float(prob))
         scores |= {
             "log_loss": -np.log(given.clip(_LEAST_PROBABILITY)),
-            "rps": ((mass - (level[:, None] <= np.arange(len(scale) - 1))) ** 2).mean(axis=1),
+            "rps": ((predicted_cdf - observed_cdf) ** 2).mean(axis=1),
             "covered": (first <= level) & (level <= last),
             "mass": stated,
             "width": scale.ceilings[last] - scale.floors[first],
         }
-    return _labelled(split, split.data.user[split.rows], scores)
+    return _score_table(split, split.data.user[split.rows], scores)
 
 
 def score_lists(
     split: Split, lists: pd.DataFrame, n: int = 10, liked: float | None = None, users: Any = None
 ) -> pd.DataFrame:
-    """One row of recall and NDCG per user, for `summarise`.
+    """Score top lists by recall and normalised discounted cumulative gain (NDCG).
 
-    `lists` has the columns user and item, each user's best first. Her relevant items are her test
-    ratings of `liked` or more (by default, the top 30% of the scale). Recall is her hits over
-    min(n, relevant). `users` are those who were asked about, by default those in `lists`: one with
-    no list scores 0, and one with nothing relevant scores NaN and is left out of averages.
+    A user's relevant items are those with a test rating of `liked` or more. Recall is the number
+    of them in the list, divided by the smaller of `n` and the number that there are.
+
+    Parameters
+    ----------
+    split : Split
+        The fold.
+    lists : DataFrame
+        The columns `user` and `item`, with each user's best item first.
+    n : int
+        Number of items of each list that count.
+    liked : float, optional
+        The least rating that is relevant; by default, that of the top 30% of the scale.
+    users : list of ids, optional
+        The users who were asked about; by default those in `lists`. One with no list scores 0.
+
+    Returns
+    -------
+    DataFrame
+        A row per user, for `summarise`: the `user` code, `cold`, `recall` and `ndcg`. A user with
+        nothing relevant scores NaN, and is left out of averages.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> ratings = pd.DataFrame({"user": list("aabb"), "item": list("xyxy"), "rating": [5, 1, 4, 2]})
+    >>> fold = bt.evaluate.split(bt.Dataset(ratings, scale=(1, 5)), "users", folds=2)[0]
+    >>> lists = pd.DataFrame({"user": fold.test["user"], "item": ["y", "x"]})
+    >>> score_lists(fold, lists)[["recall", "ndcg"]].round(2)
+       recall  ndcg
+    0     1.0  0.63
     """
     check_count(n, "n")
     data = split.data
@@ -68,23 +121,29 @@ def score_lists(
     rows, size = relevant_rows(split, liked), len(data.users)
     rank = pd.Series(user).groupby(user).cumcount().to_numpy()
     hit = (rank < n) & (item >= 0)
-    hit &= np.isin(_keys(user, item), _keys(data.user[rows], data.item[rows]))
+    hit &= np.isin(pair_keys(user, item), pair_keys(data.user[rows], data.item[rows]))
     possible = np.bincount(data.user[rows], minlength=size)[asked].clip(max=n)
-    ideal = np.r_[np.nan, np.cumsum(1 / np.log2(np.arange(possible.max(initial=0)) + 2))][possible]
-    scores = {
-        "recall": np.bincount(user[hit], minlength=size)[asked]
-        / np.where(possible, possible, np.nan),
-        "ndcg": np.bincount(user[hit], 1 / np.log2(rank[hit] + 2), size)[asked] / ideal,
-    }
-    return _labelled(split, asked, scores)
+    hits = np.bincount(user[hit], minlength=size)[asked]
+    dcg = np.bincount(user[hit], _discount(rank[hit]), size)[asked]
+    ideal_dcg = np.r_[np.nan, np.cumsum(_discount(np.arange(possible.max(initial=0))))][possible]
+    scores = {"recall": hits / np.where(possible, possible, np.nan), "ndcg": dcg / ideal_dcg}
+    return _score_table(split, asked, scores)
+
+
+def _discount(rank: np.ndarray) -> np.ndarray:
+    """The worth of a hit in discounted cumulative gain, by its rank from 0."""
+    return 1 / np.log2(rank + 2)
 
 
 def relevant_rows(split: Split, liked: float | None = None) -> np.ndarray:
     """The positions in the data of the test ratings that count as liked."""
-    return split.rows[split.data.rating[split.rows] >= liked_from(split.data.scale, liked) - 1e-9]
+    return split.rows[
+        split.data.rating[split.rows] >= liked_threshold(split.data.scale, liked) - 1e-9
+    ]
 
 
-def liked_from(scale: Scale, liked: float | None) -> float:
+def liked_threshold(scale: Scale, liked: float | None) -> float:
+    """The least rating that counts as liked; by default, that of the scale's top 30%."""
     if liked is None:
         return 0.3 * scale.low + 0.7 * scale.high
     if not isinstance(liked, int | float | np.number) or not scale.low <= liked <= scale.high:
@@ -93,14 +152,26 @@ def liked_from(scale: Scale, liked: float | None) -> float:
 
 
 def summarise(scores: pd.DataFrame, against: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Average the rows of `score_ratings` or `score_lists`, of one fold or of several joined.
+    """Average scores, with standard errors that are clustered by user.
 
-    The index is (users, metric), where users is "all" or "cold"; the columns are value, se and n.
-    With another model's scores on the same rows, `diff` and `diff_se` give this model less that
-    one, on the rows that both answer.
+    Parameters
+    ----------
+    scores : DataFrame
+        The rows of `score_ratings` or `score_lists`, of one fold or of several joined.
+    against : DataFrame, optional
+        Another model's scores on the same rows, in the same order.
 
+    Returns
+    -------
+    DataFrame
+        Indexed by `users` ("all" or "cold") and `metric`, with the columns `value`, `se` and `n`.
+        With `against`, `diff` and `diff_se` give this model less that one, where both answer.
+
+    Examples
+    --------
     >>> import bayestrust as bt
-    >>> fold = bt.evaluate.split(bt.datasets.simulate(seed=0))[0]
+    >>> ratings = pd.DataFrame({"user": list("aabb"), "item": list("xyxy"), "rating": [5, 1, 4, 2]})
+    >>> fold = bt.evaluate.split(bt.Dataset(ratings, scale=(1, 5)), "users", folds=2)[0]
     >>> table = summarise(score_ratings(fold, fold.test["rating"] + 0.5))
     >>> float(table.loc[("all", "rmse"), "value"])
     0.5
@@ -108,25 +179,29 @@ def summarise(scores: pd.DataFrame, against: pd.DataFrame | None = None) -> pd.D
     user = scores["user"].to_numpy()
     if against is not None and not np.array_equal(user, against["user"].to_numpy()):
         raise InputError("paired scores must be of the same rows, in the same order")
-    theirs, found = dict(_metrics(against)) if against is not None else {}, {}
-    for group, within in zip(GROUPS, (True, scores["cold"].to_numpy()), strict=True):
+    other_values = {} if against is None else dict(_metrics(against))
+    rows_by_metric = {}
+    for group, in_group in zip(GROUPS, (True, scores["cold"].to_numpy()), strict=True):
         for metric, values in _metrics(scores):
-            rows = within & ~np.isnan(values)
-            value, pull = _average(values[rows], metric)
-            row = {"value": value, "se": clustered_error(pull, user[rows]), "n": int(rows.sum())}
-            if metric in theirs:
-                rows &= ~np.isnan(theirs[metric])
-                (own, pull), (other, their_pull) = (
-                    _average(side[rows], metric) for side in (values, theirs[metric])
-                )
+            rows = in_group & ~np.isnan(values)
+            value, influence = _estimate(values[rows], metric)
+            row = {
+                "value": value,
+                "se": clustered_error(influence, user[rows]),
+                "n": int(rows.sum()),
+            }
+            if metric in other_values:
+                rows &= ~np.isnan(other_values[metric])
+                own, influence = _estimate(values[rows], metric)
+                other, other_influence = _estimate(other_values[metric][rows], metric)
                 row |= {
                     "diff": own - other,
-                    "diff_se": clustered_error(pull - their_pull, user[rows]),
+                    "diff_se": clustered_error(influence - other_influence, user[rows]),
                 }
-            found[group, metric] = row
+            rows_by_metric[group, metric] = row
     columns = ["value", "se", *([] if against is None else ["diff", "diff_se"]), "n"]
-    index = pd.MultiIndex.from_tuples(found, names=["users", "metric"])
-    table = pd.DataFrame(list(found.values()), index, columns)
+    index = pd.MultiIndex.from_tuples(rows_by_metric, names=["users", "metric"])
+    table = pd.DataFrame(list(rows_by_metric.values()), index, columns)
     return table.sort_index(level="users", sort_remaining=False)
 
 
@@ -136,30 +211,30 @@ def clustered_error(terms: np.ndarray, user: np.ndarray) -> float:
     return float(np.sqrt(len(sums) * sums.var(ddof=1))) if len(sums) > 1 else np.nan
 
 
-def _average(values: np.ndarray, metric: str) -> tuple[float, np.ndarray]:
-    """The metric, and how far each row pulls it."""
+def _estimate(values: np.ndarray, metric: str) -> tuple[float, np.ndarray]:
+    """The metric, and each row's influence: its first-order share of the metric's error."""
     if not len(values):
         return np.nan, values
     mean = float(values.mean())
-    pull = (values - mean) / len(values)
-    return (mean**0.5, pull / (2 * mean**0.5 or 1)) if metric == "rmse" else (mean, pull)
+    influence = (values - mean) / len(values)
+    if metric == "rmse":  # the delta method for the square root
+        return mean**0.5, influence / (2 * mean**0.5 or 1)
+    return mean, influence
 
 
 def _metrics(scores: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+    """Each metric's name, and the values that it averages."""
     names = {"squared_error": "rmse", "absolute_error": "mae", "covered": "coverage"}
     for column in scores.columns.drop(["user", "cold"]):
         yield names.get(column, column), scores[column].to_numpy(float)
 
 
-def _labelled(split: Split, user: np.ndarray, scores: dict[str, np.ndarray]) -> pd.DataFrame:
+def _score_table(split: Split, user: np.ndarray, scores: dict[str, np.ndarray]) -> pd.DataFrame:
     return pd.DataFrame({"user": user, "cold": split.cold_users[user], **scores})
 
 
-def _keys(user: np.ndarray, item: np.ndarray) -> np.ndarray:
-    return (user.astype(np.int64) << 32) + item
-
-
 def checked_array(values: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
+    """A model's output as floats of this shape. NaN is allowed, and infinity is not."""
     try:
         array = np.asarray(values, dtype=float, order="C")
     except (TypeError, ValueError) as error:
@@ -172,11 +247,13 @@ def checked_array(values: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
 
 
 def _checked_probabilities(probabilities: Any, rows: int, scale: Scale) -> np.ndarray:
-    chances = checked_array(probabilities, (rows, len(scale)), "the probabilities of the levels")
-    total = chances.sum(axis=1)
-    if (wrong := ~(np.abs(total - 1) < 1e-3) | (chances < -1e-9).any(axis=1)).any():
+    probabilities = checked_array(
+        probabilities, (rows, len(scale)), "the probabilities of the levels"
+    )
+    total = probabilities.sum(axis=1)
+    if (wrong := ~(np.abs(total - 1) < 1e-3) | (probabilities < -1e-9).any(axis=1)).any():
         raise InputError(
             f"probabilities must be 0 or more and sum to 1; row {wrong.argmax()} "
-            f"is {chances[wrong.argmax()].round(4).tolist()}"
+            f"is {probabilities[wrong.argmax()].round(4).tolist()}"
         )
-    return chances / total[:, None]
+    return probabilities / total[:, None]

@@ -17,7 +17,31 @@ _COLOURS = {"better": BLUE, "unclear": ORANGE, "no better": GREY}
 
 
 def calibration(result: CrossValidation, *, users: str = "all", ax: Axes | None = None) -> Axes:
-    """How much more often rating intervals held the rating than they claimed, for each model."""
+    """Plot how much more often each model's rating intervals held the rating than they claimed.
+
+    Parameters
+    ----------
+    result : CrossValidation
+        What `bt.cross_validate` returned. Some model must have given probabilities.
+    users : {"all", "cold"}
+        Whose ratings to show. A cold user has fewer than five training ratings.
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> def uniform(train):
+    ...     return lambda pairs: ([3] * len(pairs), [[0.2] * 5] * len(pairs))
+    >>> result = bt.cross_validate(bt.datasets.simulate(users=60), uniform, list_users=0)
+    >>> calibration(result).get_legend().get_texts()[0].get_text()
+    'uniform'
+    """
     if not isinstance(result, CrossValidation):
         raise InputError(f"this plots a result of cross_validate; got {type(result).__name__}")
     check_choice(users, GROUPS, "users")
@@ -33,11 +57,12 @@ def calibration(result: CrossValidation, *, users: str = "all", ax: Axes | None 
         lines += ax.plot(curve["mass"], gap, color=colour, marker=marker, markersize=4)
         names.append(label(name))
     mass = np.linspace(rows["mass"].min(), 1, 200)
-    chance = 200 * np.sqrt(mass * (1 - mass) / rows["n"].min())
-    band = ax.fill_between(mass, -chance, chance, color="0.92", linewidth=0, zorder=0)
+    # Two binomial standard errors, in points. A user's ratings go together, so it is a minimum.
+    noise = 200 * np.sqrt(mass * (1 - mass) / rows["n"].min())
+    band = ax.fill_between(mass, -noise, noise, color="0.92", linewidth=0, zorder=0)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
-    reach = max(2, *np.abs(ax.get_ylim()))
-    ax.set(ylim=(-reach, reach), xlabel="probability that the interval claimed")
+    limit = max(2, *np.abs(ax.get_ylim()))
+    ax.set(ylim=(-limit, limit), xlabel="probability that the interval claimed")
     ax.set_ylabel("coverage less claim, in points")
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for height, text, align in ((0.98, "too cautious", "top"), (0.02, "too sure", "bottom")):
@@ -51,7 +76,30 @@ def calibration(result: CrossValidation, *, users: str = "all", ax: Axes | None 
 
 
 def social_graphs(result: NetworkComparison, *, users: str = "all", ax: Axes | None = None) -> Axes:
-    """Each graph's held-out gain over no graph, with two standard errors and its Bayes factor."""
+    """Plot each graph's held-out gain over none, with two standard errors and its Bayes factor.
+
+    Parameters
+    ----------
+    result : NetworkComparison
+        What `bt.compare_networks` returned.
+    users : {"all", "cold"}
+        Whose ratings to show. A cold user has fewer than five training ratings.
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> data = bt.datasets.simulate(users=60)
+    >>> result = bt.compare_networks(data, {"friends": data.trust})
+    >>> [name.get_text() for name in social_graphs(result).get_yticklabels()]
+    ['friends']
+    """
     if not isinstance(result, NetworkComparison):
         raise InputError(f"this plots a result of compare_networks; got {type(result).__name__}")
     check_choice(users, GROUPS, "users")
@@ -61,8 +109,8 @@ def social_graphs(result: NetworkComparison, *, users: str = "all", ax: Axes | N
     for row, (name, verdict) in enumerate(table["verdict"].items()):
         colour = _COLOURS[verdict] if users == "all" else BLUE
         ax.errorbar(gain[name], row, xerr=2 * error[name], color=colour, marker="o", linewidth=2)
-        told = f"log BF {factor[name]:,.1f}" + (f", {verdict}" if users == "all" else "")
-        ax.text(1.02, row, told, transform=ax.get_yaxis_transform(), va="center")
+        caption = f"log BF {factor[name]:,.1f}" + (f", {verdict}" if users == "all" else "")
+        ax.text(1.02, row, caption, transform=ax.get_yaxis_transform(), va="center")
     ax.axvline(0, color="black", linewidth=0.8, zorder=0)
     ax.set_yticks(range(len(table)), [label(name) for name in table.index])
     ax.set(ylim=(len(table) - 0.5, -0.5), xlabel="gain in log score, ± 2 standard errors")

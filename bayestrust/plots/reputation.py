@@ -19,14 +19,38 @@ _COLOURS = {"bayes": BLUE, "model1": PURPLE, "model2": VERMILION, "beta": GREEN,
 def success_curves(
     result: Simulation, *, prob: float = 0.9, cumulative: bool = True, ax: Axes | None = None
 ) -> Axes:
-    """Each policy's share of successes so far, or in each round, with a band for its mean."""
+    """Plot each policy's share of successes over the rounds, with a band for its mean.
+
+    Parameters
+    ----------
+    result : Simulation
+        What `bt.reputation.simulate` or `replay` returned.
+    prob : float
+        Probability of each interval in a band.
+    cumulative : bool
+        Whether a share covers all rounds so far, or that round alone.
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> result = bt.reputation.simulate(policy=["beta", "random"], rounds=5, repeats=2)
+    >>> [line.get_label() for line in success_curves(result).lines]
+    ['beta', 'random']
+    """
     curves = result.curves(prob, cumulative=cumulative)
     ax = axes(ax, 7.2)
     for policy, curve in curves.groupby("policy", sort=False):
-        name, _, alone = str(policy).partition("-")
+        name, _, own_only = str(policy).partition("-")
         x, colour = curve["interactions" if cumulative else "round"], _COLOURS[name]
         ax.fill_between(x, curve["lower"], curve["upper"], color=colour, alpha=0.18, linewidth=0)
-        ax.plot(x, curve["mean"], "--" if alone else "-", color=colour, label=policy)
+        ax.plot(x, curve["mean"], "--" if own_only else "-", color=colour, label=policy)
     ax.set_xlabel("Interactions" if cumulative else "Round")
     ax.set_ylabel("Successes so far" if cumulative else "Successes in the round")
     ax.set_title(f"{label(result.name, 50)}, with {prob * 100:g}% bands", fontsize="medium")
@@ -36,7 +60,31 @@ def success_curves(
 
 
 def provider_ranking(result: Ranking, *, n: int = 15, ax: Axes | None = None) -> Axes:
-    """The first `n` providers, each with its chance of success and the credible interval."""
+    """Plot the best providers, each with its chance of success and the credible interval.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `Ledger.rank` returned.
+    n : int
+        Number of providers to show.
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> ledger = bt.reputation.Ledger()
+    >>> ledger.record("shop", "north", "L")
+    >>> ledger.record("shop", "south", "H")
+    >>> [name.get_text() for name in provider_ranking(ledger.rank()).get_yticklabels()]
+    ['south', 'north']
+    """
     check_count(n, "n")
     table = result.table.head(n)
     ax = axes(ax, height=1.5 + 0.3 * len(table))

@@ -12,24 +12,33 @@ import pandas as pd
 
 from bayestrust.core.errors import InputError
 from bayestrust.data import tables
+from bayestrust.data.yes_no import NO, YES
 
 type Thresholds = tuple[float, float, float]
 
+LEVELS = ("VL", "L", "M", "H")
+VERY_LOW, LOW, MEDIUM, HIGH = range(4)
+FIRST_SUCCESS = MEDIUM  # This level and those above it are successes.
+
 _SPELLINGS = (
-    ("vl", "very low", "very_low", "very-low", "false", "no", "failure"),
+    ("vl", "very low", "very_low", "very-low", "failure", *NO),
     ("l", "low"),
     ("m", "medium"),
-    ("h", "high", "true", "yes", "success"),
+    ("h", "high", "success", *YES),
 )
 _CODES = {name: code for code, names in enumerate(_SPELLINGS) for name in names}
+_UNKNOWN_NAME = -1
 _NOT_A_LEVEL = "is not VL, L, M, H, true or false; measured values need thresholds"
 
 
 def checked_thresholds(thresholds: Sequence[float] | None) -> Thresholds | None:
+    """Three floats that strictly rise or strictly fall, or None."""
     if thresholds is None:
         return None
     try:
-        low, medium, high = (float(mark) for mark in thresholds if not isinstance(mark, str))
+        low, medium, high = (
+            float(threshold) for threshold in thresholds if not isinstance(threshold, str)
+        )
     except (TypeError, ValueError):
         low = medium = high = math.nan
     if not (low < medium < high or low > medium > high):
@@ -45,9 +54,9 @@ def level_of(outcome: Any, thresholds: Thresholds | None) -> int:
     if thresholds is not None and isinstance(outcome, Real) and not isinstance(outcome, bool):
         if not math.isfinite(outcome):
             raise InputError(f"the value {outcome!r} is not a finite number")
-        return int(_graded(outcome, thresholds))
-    code = _named(outcome)
-    if code < 0:
+        return int(_level_of_value(outcome, thresholds))
+    code = _level_of_name(outcome)
+    if code == _UNKNOWN_NAME:
         why = _NOT_A_LEVEL if thresholds is None else "is neither a number nor VL, L, M or H"
         raise InputError(f"the outcome {outcome!r} {why}")
     return code
@@ -63,18 +72,19 @@ def levels_of(log: pd.DataFrame, thresholds: Thresholds | None) -> np.ndarray:
     if log.empty:
         raise InputError(f"{log.attrs.get('file', 'the log')} has no outcomes")
     if thresholds is not None:
-        return _graded(tables.numbers(log, "value", "the log"), thresholds).astype(np.int8)
+        return _level_of_value(tables.numbers(log, "value", "the log"), thresholds).astype(np.int8)
     positions, names = pd.factorize(log["level"])
-    levels = np.array([_named(name) for name in names], np.int8)[positions]
-    if (levels < 0).any():
-        tables.refuse(log, "level", levels < 0, "the log", _NOT_A_LEVEL)
+    levels = np.array([_level_of_name(name) for name in names], np.int8)[positions]
+    if (unknown := levels == _UNKNOWN_NAME).any():
+        tables.refuse(log, "level", unknown, "the log", _NOT_A_LEVEL)
     return levels
 
 
-def _named(outcome: Any) -> int:
-    return _CODES.get(str(outcome).strip().casefold(), -1)
+def _level_of_name(outcome: Any) -> int:
+    return _CODES.get(str(outcome).strip().casefold(), _UNKNOWN_NAME)
 
 
-def _graded(value: Any, thresholds: Thresholds) -> Any:
+def _level_of_value(value: Any, thresholds: Thresholds) -> Any:
+    """The number of thresholds that a value, or each of an array, has reached."""
     sign = 1 if thresholds[0] < thresholds[2] else -1
-    return sum(sign * (value - mark) >= 0 for mark in thresholds)
+    return sum(sign * (value - threshold) >= 0 for threshold in thresholds)

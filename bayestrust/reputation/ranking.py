@@ -10,11 +10,22 @@ from bayestrust.core.display import Result, Summary
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ranking(Result):
-    """One row per provider in `table`, in falling order of the policy's `score`.
+    """The providers as one client should see them: what `Ledger.rank` returns.
 
-    `mean` is the probability that the client's next interaction succeeds, and `lower` and `upper`
-    are its credible interval. `model1`, `model2` and `beta` are those policies' scores.
-    `outcomes` counts the client's own interactions, and `advice` those of the others.
+    Attributes
+    ----------
+    table : DataFrame
+        One row per `provider`, by `rank`, in falling order of the policy's `score`. `mean` is the
+        probability that the client's next interaction succeeds, and `lower` and `upper` bound its
+        credible interval. `model1`, `model2` and `beta` are those policies' scores. `outcomes`
+        counts the client's own interactions and `advice` those of the others, and `basis` says
+        which of the two the row rests on.
+    client : id or None
+        Whose view this is. None is a newcomer's.
+    policy : str
+        The policy that gave `score`.
+    prob : float
+        The probability of each interval.
     """
 
     table: pd.DataFrame
@@ -23,6 +34,13 @@ class Ranking(Result):
     prob: float
 
     def summary(self) -> Summary:
+        """Say which provider to use next, and how likely it is to succeed.
+
+        Returns
+        -------
+        Summary
+            A headline, a table and notes: what printing the result shows.
+        """
         best, likeliest = self.table.iloc[0], self.table.loc[self.table["mean"].idxmax()]
         who = "a newcomer" if self.client is None else f"client {self.client}"
         mean, lower, upper = best[["mean", "lower", "upper"]]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayestrust.core.checks import check_choice, check_count
+from bayestrust.core.checks import check_choice, check_count, check_seed
 from bayestrust.core.display import Result, Summary, counted
 from bayestrust.core.errors import InputError
 from bayestrust.core.parallel import map_tasks
@@ -17,29 +18,41 @@ from bayestrust.core.storage.netcdf import Saveable
 from bayestrust.core.tasks import checkpoint
 from bayestrust.data.dataset import Dataset, check_data
 from bayestrust.data.search import find_entries
+from bayestrust.data.sparse import pair_keys
 from bayestrust.evaluate.attacks.profiles import (
     ATTACKS,
     default_profiles,
-    fooled,
+    fooled_users,
     inject,
     target_codes,
 )
-from bayestrust.evaluate.metrics import clustered_error, liked_from
-from bayestrust.evaluate.models import Trained, baseline, named, pairs_of
-from bayestrust.evaluate.tuning import tuned
+from bayestrust.evaluate.metrics import clustered_error, liked_threshold
+from bayestrust.evaluate.models import baseline, named_models
+from bayestrust.evaluate.training import pair_table
+from bayestrust.evaluate.tuning import tune_and_train
 
+# By default an attack has up to this many targets, and a pushed one has at least so many ratings.
 _TARGETS = 5
 _LEAST_RATINGS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AttackReport(Result, Saveable):
-    """What `simulate_attacks` returns.
+    """How far fake profiles moved each model: what `simulate_attacks` returns.
 
-    `table` has a row per model, attack, number of links and group of users: "others", or those who
-    were "fooled" into linking to a fake. `shift` is the mean change in the targets' predictions,
-    with its standard error over users. `hit_before` and `hit_after` are the shares of (user,
-    unseen target) pairs with the target in her top list. `targets` names each attack's items.
+    Attributes
+    ----------
+    table : DataFrame
+        A row per `model`, `attack`, number of `links` and group of `users`: those who were
+        "fooled" into linking to a fake, or "others". `shift` is the mean change in the targets'
+        predictions, and `se` its standard error over users. `hit_before` and `hit_after` are the
+        shares of (user, unrated target) pairs in which the target is in the user's top list.
+    targets : DataFrame
+        The items that each attack aimed at.
+    profiles : int
+        The number of fake users.
+    n : int
+        The length of the top lists.
     """
 
     table: pd.DataFrame
@@ -48,6 +61,13 @@ class AttackReport(Result, Saveable):
     n: int
 
     def summary(self) -> Summary:
+        """Give the attack that moved each model most, for each group of users.
+
+        Returns
+        -------
+        Summary
+            A headline, a table and notes: what printing the result shows.
+        """
         rows = self.table
         worst = rows.loc[
             rows["shift"].abs().groupby([rows["model"], rows["users"]], sort=False).idxmax()
@@ -62,14 +82,23 @@ class AttackReport(Result, Saveable):
         )
 
 
-class _Plan(NamedTuple):
+class _AttackPlan(NamedTuple):
+    """What every scenario needs."""
+
     models: dict[str, Any]
     targets: dict[str, np.ndarray]  # item codes, by attack
-    user: np.ndarray  # the pairs that are watched
+    user: np.ndarray  # with `item`: the codes of the pairs on which the effect is measured
     item: np.ndarray
-    options: dict[str, Any]
+    options: dict[str, Any]  # of `inject`
     n: int
     seed: int
+
+
+class _TargetPredictions(NamedTuple):
+    """What one model says of each pair of the plan."""
+
+    mean: np.ndarray
+    hit: np.ndarray  # whether the item is in the user's top list
 
 
 def simulate_attacks(
@@ -88,16 +117,54 @@ def simulate_attacks(
     n_jobs: int = -1,
     progress: bool = True,
 ) -> AttackReport:
-    """Train each model on the data, and again with each attack and number of `links` added.
+    """Measure the prediction shift and the hit ratio that shilling attacks achieve on each model.
 
-    `models` are as in `cross_validate`, and the attacks as in `inject`. By default five random
-    items of below-average rating are pushed, and the five likeliest to be recommended are sunk.
-    The effect is measured on the fooled users and on `users` random others. Where a plain
-    algorithm has no answer, the clean data's baseline stands in.
+    Each model is trained on the data, and again with each attack and each number of `links` added.
+    Where a model has no prediction, the baseline of the clean data stands in.
+
+    Parameters
+    ----------
+    data : Dataset
+        The real ratings and links.
+    models : model, list or dict
+        As in `cross_validate`.
+    attacks : str or sequence of str
+        The kinds of attack, as in `inject`; by default all five.
+    links : int or sequence of int
+        Each number of real users to try who are fooled into trusting a fake.
+    targets : id or list of ids, optional
+        The items to push or sink. By default five random items of below-average rating are
+        pushed, and the five likeliest to be recommended are sunk.
+    profiles : int, optional
+        Number of fake users; by default 5% of the users who rate.
+    filler : int, optional
+        Number of random items that each fake also rates; by default as many as the average user.
+    ring : int
+        Number of other fakes that each fake trusts.
+    users : int
+        Number of random users, besides the fooled ones, on whom the effect is measured.
+    n : int
+        Length of the top lists.
+    seed : int
+        Seed of the random numbers.
+    n_jobs : int
+        Number of cores to use; -1 means all. Results do not depend on it.
+    progress : bool
+        Whether to show a progress bar during long work.
+
+    Returns
+    -------
+    AttackReport
+        The effect of each attack on each model.
+
+    Examples
+    --------
+    Fakes whom nobody trusts cannot move a model that listens only to friends:
 
     >>> import bayestrust as bt
-    >>> report = simulate_attacks(bt.datasets.simulate(seed=0), "friends-only", attacks="random")
-    >>> report.table.query("links == 0")["shift"].tolist()
+    >>> data = bt.datasets.simulate(users=60)
+    >>> report = simulate_attacks(data, "friends-only", attacks="random", links=0)
+    >>> report.table["shift"].tolist()
     [0.0]
     """
     check_data(data)
@@ -111,46 +178,51 @@ def simulate_attacks(
         check_count(count, "links", 0)
     check_count(users, "users")
     check_count(n, "n")
-    check_count(seed, "seed", 0)
+    check_seed(seed)
     profiles = default_profiles(data) if profiles is None else profiles
     options: dict[str, Any] = {"profiles": profiles, "filler": filler, "ring": ring, "seed": seed}
-    aimed = {
-        kind: _usual_targets(data, kind, seed) if targets is None else target_codes(data, targets)
+    targets_of = {
+        kind: _default_targets(data, kind, seed) if targets is None else target_codes(data, targets)
         for kind in kinds
     }
     # A bad option should be refused before any model is trained.
-    inject(data, kinds[0], data.items.labels[aimed[kinds[0]]], links=max(counts), **options)
-    people = fooled(data, max(counts) + users, seed)
-    items = np.unique(np.concatenate(list(aimed.values())))
-    user, item = people.repeat(len(items)), np.tile(items, len(people))
-    unseen = find_entries(data.by_user, user, item) < 0
-    if not unseen.any():
+    inject(data, kinds[0], data.items.labels[targets_of[kinds[0]]], links=max(counts), **options)
+    # One random order of the raters: the first are fooled, and the `users` after them are not.
+    raters = fooled_users(data, max(counts) + users, seed)
+    items = np.unique(np.concatenate(list(targets_of.values())))
+    user, item = raters.repeat(len(items)), np.tile(items, len(raters))
+    unrated = find_entries(data.by_user, user, item) < 0
+    if not unrated.any():
         raise InputError("every user has rated the targets, so there is nothing to predict")
-    plan = _Plan(named(models), aimed, user[unseen], item[unseen], options, n, seed)
+    plan = _AttackPlan(
+        named_models(models), targets_of, user[unrated], item[unrated], options, n, seed
+    )
     scenarios = [(kind, int(count)) for kind in kinds for count in counts]
     before, *after = map_tasks(
-        _observe,
+        _run_scenario,
         [None, *scenarios],
         shared=(data, plan),
         n_jobs=n_jobs,
         progress="Attacking" if progress else None,
         steps=len(plan.models),
     )
-    rows = [
-        {"model": name, "attack": kind, "links": count, "users": group}
-        | _effect(before[name], seen[name], watched, plan.user)
-        for name in plan.models
-        for (kind, count), seen in zip(scenarios, after, strict=True)
-        for group, members in (("others", people[max(counts) :]), ("fooled", people[:count]))
-        if (watched := np.isin(plan.user, members) & np.isin(plan.item, aimed[kind])).any()
-    ]
-    names = [(kind, label) for kind in kinds for label in data.items.labels[aimed[kind]]]
+    rows = []
+    for name, ((kind, count), predicted) in product(
+        plan.models, zip(scenarios, after, strict=True)
+    ):
+        for group, members in (("others", raters[max(counts) :]), ("fooled", raters[:count])):
+            measured = np.isin(plan.user, members) & np.isin(plan.item, targets_of[kind])
+            if measured.any():
+                case = {"model": name, "attack": kind, "links": count, "users": group}
+                rows.append(case | _effect(before[name], predicted[name], measured, plan.user))
+    names = [(kind, label) for kind in kinds for label in data.items.labels[targets_of[kind]]]
     return AttackReport(
         pd.DataFrame(rows), pd.DataFrame(names, columns=["attack", "item"]), profiles, n
     )
 
 
-def _usual_targets(data: Dataset, attack: str, seed: int) -> np.ndarray:
+def _default_targets(data: Dataset, attack: str, seed: int) -> np.ndarray:
+    """The best liked items to sink, or random items of below-average rating to push."""
     count = np.bincount(data.item)
     excess = np.bincount(data.item, data.rating - data.rating.mean())
     most = min(_TARGETS, max(np.count_nonzero(count) // 10, 1))
@@ -164,40 +236,43 @@ def _usual_targets(data: Dataset, attack: str, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(poor)[:most]
 
 
-def _observe(
-    scenario: tuple[str, int] | None, clean: Dataset, plan: _Plan
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Each model's prediction for each watched pair, and whether it is in the user's top list."""
-    data, pairs = clean, pairs_of(clean, plan.user, plan.item)
+def _run_scenario(
+    scenario: tuple[str, int] | None, clean: Dataset, plan: _AttackPlan
+) -> dict[str, _TargetPredictions]:
+    """Each model's predictions under one (attack, links), or with None on the clean data."""
+    data, pairs = clean, pair_table(clean, plan.user, plan.item)
     if scenario is not None:
         attack, links = scenario
         targets = clean.items.labels[plan.targets[attack]]
         data = inject(clean, attack, targets, links=links, **plan.options)
-    seen = {}
+    predicted = {}
     for name, model in plan.models.items():
-        mean, hit = _watch(tuned(model, data, "random", plan.seed)[0], pairs, plan)
-        seen[name] = np.where(np.isnan(mean), baseline(clean)(pairs), mean), hit
+        mean, hit = _train_and_predict(model, data, pairs, plan)
+        predicted[name] = _TargetPredictions(
+            np.where(np.isnan(mean), baseline(clean)(pairs), mean), hit
+        )
         checkpoint()
-    return seen
+    return predicted
 
 
-def _watch(model: Trained, pairs: pd.DataFrame, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
-    top = model.lists(np.unique(plan.user), plan.n, liked_from(model.data.scale, None))
-    listed = pd.MultiIndex.from_arrays(model.data.encode(top))
-    hit = pd.MultiIndex.from_arrays([plan.user, plan.item]).isin(listed)
-    return model.forecast(pairs)[0], hit
+def _train_and_predict(
+    model: Any, data: Dataset, pairs: pd.DataFrame, plan: _AttackPlan
+) -> _TargetPredictions:
+    trained, _ = tune_and_train(model, data, "random", plan.seed)
+    top = trained.top_lists(np.unique(plan.user), plan.n, liked_threshold(data.scale, None))
+    hit = np.isin(pair_keys(plan.user, plan.item), pair_keys(*data.encode(top)))
+    mean, _ = trained.predict(pairs)
+    return _TargetPredictions(mean, hit)
 
 
 def _effect(
-    before: tuple[np.ndarray, ...],
-    after: tuple[np.ndarray, ...],
-    rows: np.ndarray,
-    user: np.ndarray,
+    before: _TargetPredictions, after: _TargetPredictions, rows: np.ndarray, user: np.ndarray
 ) -> dict[str, float]:
-    shift = (after[0] - before[0])[rows]
+    """The prediction shift and the hit ratios, over the pairs in the mask `rows`."""
+    shift = (after.mean - before.mean)[rows]
     return {
         "shift": shift.mean(),
         "se": clustered_error((shift - shift.mean()) / len(shift), user[rows]),
-        "hit_before": before[1][rows].mean(),
-        "hit_after": after[1][rows].mean(),
+        "hit_before": before.hit[rows].mean(),
+        "hit_after": after.hit[rows].mean(),
     }
