@@ -46,6 +46,7 @@ def test_networks_names_its_graphs_and_draws_them(capsys, tmp_path):
 
 def test_attack_reports_every_case(capsys):
     table = table_of("attack r.csv --trust t.csv --model user-cf --links 0", capsys)
+    assert table["attack"].tolist() == ["random", "average", "bandwagon", "segment", "love-hate"]
     assert (table["shift"] > 0).tolist() == [True] * 4 + [False]
 
 

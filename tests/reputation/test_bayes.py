@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bayestrust.reputation import Ledger, bayes, crowd, runs
-from bayestrust.reputation.book import BINS, CHANCE
+from bayestrust.reputation import Ledger
+from bayestrust.reputation.bayes.messages import CHANGE, ReporterMessages, forward
+from bayestrust.reputation.bayes.segments import Segments
+from bayestrust.reputation.grid import CELLS, CHANCES, central_interval
+from bayestrust.reputation.statistics import NONE
 
 
 def outcomes(rng, chances, rounds, liars=0):
@@ -31,37 +34,49 @@ def test_a_short_history_is_near_jeffreys_posterior(successes, failures):
 
 
 def test_intervals_of_the_grid_match_the_beta_distribution():
-    lower, upper = bayes.interval((CHANCE**6 * (1 - CHANCE) ** 2)[None].astype(float), 0.8)
+    lower, upper = central_interval((CHANCES**6 * (1 - CHANCES) ** 2)[None].astype(float), 0.8)
     assert [*lower, *upper] == pytest.approx(stats.beta(6.5, 2.5).interval(0.8), abs=0.003)
 
 
-def test_a_chain_agrees_with_summing_over_every_set_of_changes():
-    ledger = Ledger()
-    for client, level in zip("abacdd", ["H", "H", "H", "VL", "VL", "M"], strict=True):
-        ledger.record(client, "x", level)
-    mine, clients = np.array([-1]), 4
-    known = runs.gather(ledger._book, ledger._book, mine, -1)
-    first, count = known.start[0], known.start[1] - known.start[0]
-    stances = np.random.default_rng(0).dirichlet(np.ones(3), clients)
-    message = np.full((len(known.teller), 3), 0.7)
-    state, rates = np.empty((1, BINS)), np.array([0.1, 50.0])
-    work = np.empty((count, BINS)), np.empty((count, 5))
-    learned = crowd.Crowd(stances, message, np.ones(3), rates, np.ones((1, BINS), "f4"), *work)
-    evidence = crowd.forward(known, learned, 0, -1, 1.0, state)
+def test_the_forward_algorithm_agrees_with_summing_over_every_set_of_changes():
+    rng, count, clients = np.random.default_rng(0), 6, 4
+    likelihood = rng.gamma(1, size=(count, CELLS)).astype(np.float32)
+    likelihood /= likelihood.mean(axis=1, keepdims=True)
+    segments = Segments(
+        start=np.array([0, count]),
+        reporter=rng.integers(clients, size=count),
+        end_time=1.5 + np.cumsum(rng.uniform(0, 0.03, count)),
+        change_factor=rng.uniform(size=count),
+        likelihood=likelihood,
+        prior=2 * CHANCES[None],
+    )
+    segments.change_factor[0] = 1
+    types, outlier_share, change_rate, if_failing = rng.dirichlet([1, 1, 1], clients), 0.1, 50, 0.7
+    messages = ReporterMessages(
+        type_likelihood=types,
+        to_type=np.full((count, 3), if_failing),
+        type_shares=np.ones(3),
+        rates=np.array([outlier_share, change_rate]),
+        outlier_density=np.ones((1, CELLS), np.float32),
+        predicted=np.empty((count, CELLS)),
+        emission=np.empty((count, CHANGE + 1)),
+    )
+    density = np.empty((1, CELLS))
+    log_evidence = forward(segments, messages, 0, NONE, 1.0, density)
 
-    own, (honest, inverted, failing) = known.likelihood[first:], stances[known.teller[first:]].T
-    said = 0.9 * (honest[:, None] * own + inverted[:, None] * own[:, ::-1])
-    said += (0.1 * (honest + inverted) + 0.7 * failing)[:, None]
-    clock = known.clock[first:]
-    odds = 50 * known.openness[first + 1 :] * np.diff(clock) / clock[:-1]
-    joint = np.zeros(BINS)
+    honest, inverted, failing = types[segments.reporter].T[..., None]
+    emitted = (1 - outlier_share) * (honest * likelihood + inverted * likelihood[:, ::-1])
+    emitted += outlier_share * (honest + inverted) + if_failing * failing
+    time = segments.end_time
+    odds = change_rate * segments.change_factor[1:] * np.diff(time) / time[:-1]
+    joint = np.zeros(CELLS)
     for changes in itertools.product([0, 1], repeat=count - 1):
-        parts = np.split(said, np.flatnonzero(changes) + 1)
-        *past, last = (known.prior[0] * part.prod(axis=0) for part in parts)
+        parts = np.split(emitted, np.flatnonzero(changes) + 1)
+        *past, last = (segments.prior[0] * part.prod(axis=0) for part in parts)
         weight = np.prod(odds ** np.array(changes) / (1 + odds))
         joint += weight * np.prod([part.mean() for part in past]) * last
-    assert evidence == pytest.approx(np.log(joint.mean()), abs=1e-5)
-    assert state[0] == pytest.approx(joint / joint.mean(), rel=1e-4)
+    assert log_evidence == pytest.approx(np.log(joint.mean()), abs=1e-5)
+    assert density[0] == pytest.approx(joint / joint.mean(), rel=1e-4)
 
 
 @pytest.mark.parametrize(

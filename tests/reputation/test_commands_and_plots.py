@@ -44,8 +44,12 @@ def test_a_file_ranks_as_the_api_does(run, text):
     assert run("", "reputation", "l.nc", "--client", "ann", "--advisers")["adviser"][0] == "bob"
 
 
-def test_one_clients_log_needs_no_client_column(run):
-    found = run("provider,success\nx,no\ny,yes\n", "reputation", "log.csv")
+@pytest.mark.parametrize(
+    ("text", "more"),
+    [("provider,success\nx,no\ny,yes\n", []), ("x,no\ny,yes\n", ["--columns", "provider,level"])],
+)
+def test_one_clients_log_needs_no_client_column(run, text, more):
+    found = run(text, "reputation", "log.csv", *more)
     assert found[["provider", "basis"]].to_numpy().tolist() == [["y", "own"], ["x", "own"]]
 
 
@@ -55,6 +59,10 @@ def test_one_clients_log_needs_no_client_column(run):
         ("client,provider,level\na,x,H\na,x,top\n", [], "line 3: level 'top' is not"),
         ("client,provider,level,time\na,x,H,2024-01-02\na,x,H,soon\n", [], "line 3: time 'soon'"),
         ("client,provider,level\n", [], "log.csv"),
+        ("client,provider,level\na,x,H\n,x,H\n", [], "line 3"),
+        ("provider,value\nx,1\nx,slow\n", LIMITS, "line 3"),
+        ("provider,value\nx,1\n", [], "need --thresholds"),
+        ("provider,level\nx,H\n", ["--columns", "client=who"], "no column 'who'"),
         ("client,provider,value\na,x,1\n", [], "need --thresholds"),
         (ROWS, ["--thresholds", "fast"], "takes numbers"),
         (ROWS, [*LIMITS, "--client", "cy"], "no client 'cy'"),

@@ -1,9 +1,12 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayestrust as bt
-from bayestrust.reputation import Ledger, ledger, singh
+from bayestrust.reputation import Ledger
+from bayestrust.reputation.statistics import ChangeModel
 
 LEVELS = np.array(["VL", "L", "M", "H"])
 
@@ -38,30 +41,32 @@ def test_models_agree_with_the_rule_written_plainly(model):
         seen[i, j].append(level)
         trust[i, j] = plain_trust(seen[i, j], model)
     np.fill_diagonal(weight, 0)
-    book = Ledger(log, acquaintances=[(0, 3)])
+    ledger = Ledger(log, acquaintances=[(0, 3)])
     for i in range(5):
         expected = trust[i] + weight[i] @ trust / max(weight[i].sum(), 1e-9)
-        assert book.rank(i).table.sort_values("provider")[model].tolist() == pytest.approx(expected)
-        learned = book.advisers(i).sort_values("adviser")[model]
+        assert ledger.rank(i).table.sort_values("provider")[model].tolist() == pytest.approx(
+            expected
+        )
+        learned = ledger.advisers(i).sort_values("adviser")[model]
         assert learned.tolist() == pytest.approx(np.delete(weight[i], i))
 
 
 def test_transitions_and_beta_reputation_by_hand():
-    book = Ledger()
+    ledger = Ledger()
     for level in ("H", "h", "Very Low", "M"):
-        book.record("ann", "x", level)
-    book.record("bob", "x", False)
-    counts = book.transitions("ann", "x").stack()
+        ledger.record("ann", "x", level)
+    ledger.record("bob", "x", False)
+    counts = ledger.transitions("ann", "x").stack()
     assert counts[counts > 0].to_dict() == {("H", "H"): 2, ("H", "VL"): 1, ("VL", "M"): 1}
-    row = book.rank("ann").table.iloc[0]
+    row = ledger.rank("ann").table.iloc[0]
     assert (row["beta"], row["outcomes"], row["advice"]) == (4 / 7, 4, 1)
 
 
 def test_trust_stays_exact_in_a_long_history():
     levels = LEVELS[np.random.default_rng(0).integers(1, 4, 9000)].tolist()
-    book = Ledger(pd.DataFrame({"client": "a", "provider": "x", "level": levels}))
-    book.record("b", "y", "H")
-    found = book.rank("b").table.set_index("provider").loc["x", "model2"]
+    ledger = Ledger(pd.DataFrame({"client": "a", "provider": "x", "level": levels}))
+    ledger.record("b", "y", "H")
+    found = ledger.rank("b").table.set_index("provider").loc["x", "model2"]
     assert found == pytest.approx(plain_trust(levels, "model2"), abs=1e-9)
 
 
@@ -81,12 +86,69 @@ def test_a_saved_ledger_carries_on(tmp_path):
     first = Ledger(log[:100], acquaintances=[(0, 1)])
     first.save(tmp_path / "ledger.nc")
     second = bt.load(tmp_path / "ledger.nc")
-    for book in (first, second):
-        book.extend(log[100:])
-        book.record("new", 7, "H")
+    for ledger in (first, second):
+        ledger.extend(log[100:])
+        ledger.record("new", 7, "H")
     pd.testing.assert_frame_equal(first.rank(0).table, second.rank(0).table)
     pd.testing.assert_frame_equal(first.advisers(0), second.advisers(0))
     assert set(second.providers) == {"é/1", "007", 2, 3, 7}
+
+
+def saved_and_loaded(ledger, folder):
+    ledger.save(folder / "ledger.nc")
+    return bt.load(folder / "ledger.nc")
+
+
+COMPOSED, DECOMPOSED = "Jos\u00e9", "Jose\u0301"
+
+
+@pytest.mark.parametrize("recorded", [COMPOSED, DECOMPOSED])
+@pytest.mark.parametrize("asked", [COMPOSED, DECOMPOSED])
+def test_an_accented_id_is_known_after_loading_however_it_is_encoded(recorded, asked, tmp_path):
+    ledger = Ledger()
+    ledger.record(recorded, recorded, "H")
+    loaded = saved_and_loaded(ledger, tmp_path)
+    loaded.record(asked, asked, "H")
+    assert list(loaded.clients) == list(loaded.providers) == [recorded]
+    assert loaded.transitions(asked, asked).loc["H", "H"] == 2
+
+
+def test_a_refused_outcome_leaves_no_accented_id_behind():
+    ledger = Ledger()
+    with pytest.raises(bt.InputError, match="missing"):
+        ledger.record(DECOMPOSED, None, "H")
+    assert DECOMPOSED not in ledger.clients
+
+
+def test_a_saved_ledger_keeps_the_constants_that_it_was_built_with(tmp_path, monkeypatch):
+    log = random_log(2)
+    with monkeypatch.context() as patch:
+        other = ChangeModel(time_power=0.5, time_offset=10.0, split_below=0.4)
+        patch.setattr("bayestrust.reputation.ledger.ChangeModel", lambda: other)
+        first, expected = Ledger(log[:100]), Ledger(log).rank(0).table
+    loaded = saved_and_loaded(first, tmp_path)
+    loaded.extend(log[100:])
+    pd.testing.assert_frame_equal(loaded.rank(0).table, expected)
+    assert not np.allclose(Ledger(log).rank(0).table["mean"], expected["mean"], atol=1e-3)
+
+
+def test_a_ledger_saved_on_another_grid_is_refused_and_not_misread(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("bayestrust.reputation.ledger.CHANCES", np.linspace(0.01, 0.99, 32))
+        ledger = Ledger(random_log(0))
+    loaded = saved_and_loaded(ledger, tmp_path)
+    for call in (loaded.rank, lambda: loaded.record(0, 0, "H")):
+        with pytest.raises(bt.InputError, match="another grid"):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("level", "words"),
+    [("H", [True, "Yes", "y", "success"]), ("VL", [False, "NO", "n", "failure"])],
+)
+def test_words_for_yes_and_no_are_the_extreme_levels(level, words):
+    ledger = Ledger(pd.DataFrame({"client": "a", "provider": "x", "level": words}))
+    assert ledger.transitions("a", "x").loc[level, level] == len(words)
 
 
 @pytest.mark.parametrize(
@@ -97,22 +159,32 @@ def test_a_threshold_earns_its_level_in_either_direction(thresholds, values):
     for value in values:
         one.record("me", "x", value)
     all_at_once = Ledger(pd.DataFrame({"provider": "x", "value": values}), thresholds=thresholds)
-    for book in (one, all_at_once):
-        assert np.diag(book.transitions("me", "x"), 1).tolist() == [1, 1, 1]
+    for ledger in (one, all_at_once):
+        assert np.diag(ledger.transitions("me", "x"), 1).tolist() == [1, 1, 1]
 
 
-def test_memory_follows_the_pairs():
-    def size(clients, rows):
-        pair = np.arange(rows) % clients
-        book = Ledger(pd.DataFrame({"client": pair, "provider": pair // 2, "level": "H"}))
-        return sum(array.nbytes for array in (*book._book, *book._weights))
+def test_memory_follows_the_pairs_and_not_the_outcomes():
+    def bytes_per_pair(pairs, rows):
+        pair = np.arange(rows) % pairs
+        log = pd.DataFrame({"client": pair, "provider": pair // 2, "level": "H"})
+        Ledger(log[:2])  # Compiling takes memory too.
+        tracemalloc.start()
+        try:
+            ledger = Ledger(log)
+            held, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+        return held / len(ledger.clients)
 
-    assert size(200, 200) == size(200, 20_000)
-    assert size(20_000, 20_000) == 100 * size(200, 200)
+    # About 600 bytes for each pair and 800 for its client, and their ids.
+    small = bytes_per_pair(500, 500)
+    assert small < 1800
+    assert bytes_per_pair(500, 20_000) == pytest.approx(small, rel=0.05)
+    assert bytes_per_pair(10_000, 10_000) == pytest.approx(small, rel=0.15)
 
 
 def test_weights_are_bounded_and_acquaintances_outlast_them():
-    clients = np.arange(3 * singh.SLOTS)
+    clients = np.arange(3 * 128)  # A client keeps 128 weights.
     log = pd.DataFrame({"client": clients[::-1], "provider": "x", "level": "H"})
     weights = Ledger(log, acquaintances=[(0, 300)]).advisers(0).set_index("adviser")["model2"]
     assert weights[300] == 1
@@ -120,20 +192,20 @@ def test_weights_are_bounded_and_acquaintances_outlast_them():
 
 
 def test_newcomers_and_untried_providers_say_so():
-    book = Ledger(random_log(0))
-    book.add_providers(["<b>"])
-    ranking = book.rank("stranger")
+    ledger = Ledger(random_log(0))
+    ledger.add_providers(["<b>"])
+    ranking = ledger.rank("stranger")
     assert "no outcome of 'stranger'" in repr(ranking)
     assert sorted(ranking.table["basis"]) == ["advice"] * 4 + ["prior"]
-    assert "&lt;b&gt;" in book._repr_html_()
-    assert (book.choose(0), book.choose(0, among=[0, 2])) == (3, 2)
+    assert "&lt;b&gt;" in ledger._repr_html_()
+    assert (ledger.choose(0), ledger.choose(0, among=[0, 2])) == (3, 2)
     assert "outcomes 0" in repr(Ledger())
 
 
 def test_ties_fall_at_random():
-    book = Ledger()
-    book.add_providers(["abc", "x", "y"])
-    assert {book.choose(seed=seed) for seed in range(30)} == {"abc", "x", "y"}
+    ledger = Ledger()
+    ledger.add_providers(["abc", "x", "y"])
+    assert {ledger.choose(seed=seed) for seed in range(30)} == {"abc", "x", "y"}
 
 
 LOG = random_log(0)[:3]
@@ -160,6 +232,8 @@ LOG = random_log(0)[:3]
         (lambda: Ledger().record("a", None, "H"), "provider id is missing"),
         (lambda: Ledger(thresholds=(1, 2, 3)).record("a", "x", np.nan), "not a finite"),
         (lambda: Ledger().rank(), "is empty"),
+        (lambda: Ledger(LOG).choose(seed=-1), "seed must be"),
+        (lambda: Ledger().record(2.0**60, "x", "H"), "lost digits"),
         (lambda: Ledger(LOG).rank(policy="best"), "policy must be"),
         (lambda: Ledger(LOG).choose(among=["z"]), "unknown provider 'z'"),
     ],
@@ -170,10 +244,10 @@ def test_bad_input_is_named(call, message):
 
 
 def test_a_refused_log_leaves_the_ledger_as_it_was(monkeypatch):
-    book = Ledger(LOG)
-    before = repr(book)
-    monkeypatch.setattr(ledger, "MAX_PAIRS", 5)
+    ledger = Ledger(LOG)
+    before = repr(ledger)
+    monkeypatch.setattr("bayestrust.reputation.ledger.MAX_PAIRS", 5)
     with pytest.raises(bt.LimitError, match="group the clients"):
-        book.extend(random_log(1, clients=9, providers=9).drop(columns="time"))
-    assert repr(book) == before
-    assert len(book.advisers()) == LOG["client"].nunique()
+        ledger.extend(random_log(1, clients=9, providers=9).drop(columns="time"))
+    assert repr(ledger) == before
+    assert len(ledger.advisers()) == LOG["client"].nunique()

@@ -5,7 +5,6 @@ import pytest
 import bayestrust as bt
 from bayestrust.core.specs import spec_names
 from bayestrust.reputation import Ledger, replay, simulate
-from bayestrust.reputation.market.spec import Market
 
 # P(error < 1/2) under Beta(1, 6), Beta(3, 4), the uniform and Beta(6, 1).
 CHANCES = [63 / 64] * 2 + [42 / 64] * 3 + [1 / 2] * 2 + [1 / 64] * 3
@@ -52,12 +51,22 @@ def test_the_simulation_forecasts_what_a_ledger_would():
         ledger.record(row.client, row.provider, row.reported)
 
 
-def test_providers_turn_and_newcomers_arrive_on_time():
-    rng = np.random.default_rng(0)
-    levels, chances = Market.read("turncoat", {}).outcomes(slice(0, 100), rng)
-    assert chances[0, 0] == pytest.approx(CHANCES)
-    assert chances[[19, 20, 39, 40], 0, 1] * 64 == pytest.approx([63, 1, 1, 63])
-    assert (levels[:, :, 0] == 3).mean() == pytest.approx(1 - 0.75**6, abs=0.02)
+def test_providers_give_their_levels_and_turn_on_time():
+    log = simulate("turncoat", policy="random", repeats=1).log
+    log["number"] = log["provider"].str.rpartition("-")[2].astype(int)
+    chances = log.groupby(["number", "round"])["chance"].first()
+    assert chances.groupby("number").first().tolist() == pytest.approx(CHANCES)
+    turncoat = chances[2]
+    dishonest = (turncoat.index - 1) // 20 % 2 == 1
+    assert turncoat.tolist() == pytest.approx(np.where(dishonest, 1 / 64, 63 / 64))
+
+    log = simulate(providers=[{"type": "honest"}], policy="random", repeats=1).log
+    shares = log["level"].value_counts(normalize=True, sort=False)
+    # P(error > x) is (1 - x)^6. The standard error of a share is at most 0.0055.
+    assert shares.tolist() == pytest.approx(np.diff(np.linspace(0, 1, 5) ** 6), abs=0.02)
+
+
+def test_newcomers_arrive_on_time():
     log = simulate("newcomers", policy="random", repeats=1).log
     assert log.loc[log["provider"].str.startswith("honest"), "round"].min() == 31
     assert log.groupby("round").size()[[50, 51]].tolist() == [30, 50]
@@ -73,8 +82,8 @@ def test_results_repeat_on_any_number_of_workers_and_save(tmp_path):
 
 @pytest.mark.parametrize("name", spec_names("markets"))
 def test_every_ready_made_market_has_the_papers_size(name):
-    market = Market.read(name, {})
-    assert (market.clients, len(market.provider_ids), market.rounds) == (50, 10, 100)
+    log = simulate(name, policy="random", repeats=1).log
+    assert log[["client", "provider", "round"]].nunique().tolist() == [50, 10, 100]
 
 
 def probes(rng):
@@ -103,7 +112,7 @@ PROBES = probes(np.random.default_rng(0))
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: simulate(liars=40), "liars must be a share"),
+        (lambda: simulate(liars=40), "liars, a share, must be"),
         (lambda: simulate(lairs=0.4), "unknown setting 'lairs'"),
         (lambda: simulate(policy="best"), "policy must be"),
         (lambda: simulate(policy=["beta", "beta"]), "each once"),
@@ -111,7 +120,7 @@ PROBES = probes(np.random.default_rng(0))
         (lambda: simulate(colluders=0.2), "promoted = true"),
         (lambda: simulate(providers=[{"type": "kind"}]), "type must be one of"),
         (lambda: simulate(providers=[]), "at least one provider"),
-        (lambda: simulate(clients=10**9), "past the limit"),
+        (lambda: simulate(clients=10**9), "use fewer clients"),
         (lambda: simulate(repeats=10**9), "fewer repeats"),
         (lambda: replay(PROBES.drop(columns="time")), "column 'time'"),
         (lambda: replay(pd.concat([PROBES, PROBES[:1]])), "already measured"),
