@@ -129,7 +129,7 @@ def update_weights(
 @kernel
 def _contains(sorted_keys: np.ndarray, key: Int) -> bool:
     position = np.searchsorted(sorted_keys, key)
-    return position < len(sorted_keys) and sorted_keys[position] == key
+    return bool(position < len(sorted_keys) and sorted_keys[position] == key)
 
 
 @kernel

@@ -35,9 +35,12 @@ def test_bandwagon_segment_and_love_hate_profiles():
         RATINGS["item"].value_counts()[:5].sum()
     )
     rated = pd.crosstab(RATINGS["user"], RATINGS["item"])
-    alike = (rated[TARGET] @ rated / rated.sum() ** 0.5).drop(TARGET).nlargest(5)
+    overlap = (rated[TARGET] @ rated / rated.sum() ** 0.5).drop(TARGET)
     rest = added("segment")[1]
-    assert (rest["rating"] == np.where(rest["item"].isin(alike.index), 5, 1)).all()
+    selected = rest["item"][rest["rating"] == 5].unique()
+    # Items may tie for fifth place, so their overlaps are compared and not their ids.
+    assert sorted(overlap[selected]) == pytest.approx(sorted(overlap.nlargest(5)))
+    assert (rest["rating"] == np.where(rest["item"].isin(selected), 5, 1)).all()
     target, rest = added("love-hate")
     assert (set(target), set(rest["rating"])) == ({1}, {5})
 

@@ -112,7 +112,7 @@ PROBES = probes(np.random.default_rng(0))
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: simulate(liars=40), "liars, a share, must be"),
+        (lambda: simulate(liars=40), "the share liars must be"),
         (lambda: simulate(lairs=0.4), "unknown setting 'lairs'"),
         (lambda: simulate(policy="best"), "policy must be"),
         (lambda: simulate(policy=["beta", "beta"]), "each once"),

@@ -135,7 +135,7 @@ def _take_turns(
     turn_client, levels, tie_breaks, chosen, forecast = turns
     providers = levels.shape[1]
     by_trust = _BY_MODEL1 <= policy <= _BY_MODEL2
-    model = np.int64(MODEL2 if policy == _BY_MODEL2 else MODEL1)
+    model = MODEL2 if policy == _BY_MODEL2 else MODEL1
     mean = scores = np.zeros(providers)
     for turn in range(len(turn_client)):
         client, outcomes = turn_client[turn], so_far[_OUTCOMES]
@@ -171,7 +171,7 @@ def _take_turns(
             subject = promoted if invented else provider
             claimed = HIGH - level if liars[client] else level
             if colludes and subject == promoted:
-                claimed = HIGH
+                claimed = np.int64(HIGH)
             pair = client * providers + subject
             add_outcome(reported, pair, client, subject, claimed, outcomes + invented)
             if by_trust:

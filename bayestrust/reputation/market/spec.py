@@ -68,7 +68,7 @@ class Market:
         for name in ("clients", "rounds", "newcomers_join"):
             check_count(getattr(self, name), name)
         for name in _SHARES:
-            check_range(getattr(self, name), f"{name}, a share,", 0, 1)
+            check_range(getattr(self, name), f"the share {name}", 0, 1)
         if self.liars + self.colluders > 1:
             raise InputError("liars and colluders are different clients: their shares exceed 1")
         if not any(group.joins == 1 for group in self.providers):
