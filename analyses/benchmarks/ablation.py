@@ -10,16 +10,16 @@ from analyses.benchmarks.report import publish
 from bayestrust.evaluate import score_ratings, split, summarise
 
 
-def without_habits(fit: bt.Fit) -> bt.Fit:
-    stages = fit.predictor.stages
-    stages = replace(stages, habits=stages.habits._replace(given=stages.habits.expected))
-    return replace(fit, predictor=replace(fit.predictor, stages=stages))
+def without_response_style(fit: bt.Fit) -> bt.Fit:
+    style = fit.model.response_style
+    neutral = style._replace(given=style.expected)
+    return replace(fit, model=replace(fit.model, response_style=neutral))
 
 
 def variants(train: bt.Dataset):
     full = bt.fit(train)
     yield "The default model", full
-    yield "No habits", without_habits(full)
+    yield "No habits", without_response_style(full)
     del full
     changes = {
         "No who-rated-what features": {"features": 0},

@@ -48,7 +48,9 @@ def update_costs(data: bt.Dataset) -> dict[str, str]:
 def serving_costs(users: int, folder: Path) -> dict[str, str]:
     """The catalogue and the ratings per user stay the same as the users grow."""
     data = bt.datasets.simulate(0, users=users, items=1000, ratings=10 * users)
-    bt.fit(data, thin=1, progress=False).save(folder / "fit.nc")
+    fit = bt.fit(data, thin=1, progress=False)
+    _ = fit.ranker  # learned before saving, as the command line does
+    fit.save(folder / "fit.nc")
     fit, loading = timed(bt.load, folder / "fit.nc")
     first, *later = (timed(fit.recommend, user)[1] for user in fit.users[:: users // 50])
     rng = np.random.default_rng(0)

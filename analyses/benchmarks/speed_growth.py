@@ -38,7 +38,7 @@ def measure(folder: Path) -> dict[str, str]:
     emit(fit.recommend_blocks(data.users.labels), None, folder / "lists.parquet")
     lap("Top 10 for all, to Parquet")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    sweeps = fit.predictor.stages.ratings.sampling.sweeps
+    sweeps = fit.options.sampling.sweeps
     return row | {
         "Peak GB": f"{peak:.2f}",
         "Sweeps": sweeps,

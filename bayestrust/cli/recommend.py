@@ -30,32 +30,34 @@ def _option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
-_Source = Annotated[
+_SourceArgument = Annotated[
     Path, typer.Argument(metavar="RATINGS|FIT", help="A file of ratings, or one that fit saved.")
 ]
-_Model = Annotated[
+_ModelOption = Annotated[
     str | None,
     _option(
         "NAME|FILE", f"A TOML file, or one of: default, {', '.join(spec_names('recommenders'))}."
     ),
 ]
-_Save = Annotated[Path, _option("FILE", "Where the fit goes, such as fit.nc.", "--save", "-o")]
-_Plot = Annotated[Path | None, _option("FILE", "Also draw it, as .png, .svg or .pdf.")]
-_Unknown = Annotated[
+_SaveOption = Annotated[
+    Path, _option("FILE", "Where the fit goes, such as fit.nc.", "--save", "-o")
+]
+_PlotOption = Annotated[Path | None, _option("FILE", "Also draw it, as .png, .svg or .pdf.")]
+_UnknownOption = Annotated[
     bool, typer.Option("--allow-unknown", help="Answer for an unknown id as for a stranger.")
 ]
-_RATED = {"user": "id", "item": "id", "rating": "number"}
-_STRANGER = "--allow-unknown answers as for a stranger"
+_RATING_COLUMNS = {"user": "id", "item": "id", "rating": "number"}
+_UNKNOWN_REMEDY = "--allow-unknown answers as for a stranger"
 
 
 @opt.distributed
 @opt.reads
 def fit(
     ratings: opt.Ratings,
-    save: _Save,
+    save: _SaveOption,
     reader: opt.Reader,
     trust: opt.Trust = None,
-    model: _Model = None,
+    model: _ModelOption = None,
     chains: Annotated[int, typer.Option(min=1, help="Chains of the sampler.")] = 2,
     draws: Annotated[int, typer.Option(min=8, help="Draws that each chain keeps.")] = 100,
     thin: Annotated[int | None, _option("N", "Sweeps per draw; by default, by size.")] = None,
@@ -66,19 +68,19 @@ def fit(
     jobs: opt.Jobs = -1,
 ) -> None:
     """Fit a recommender and save it, for recommend, predict, explain and update."""
-    source = _Input(ratings, reader, trust, model, seed, jobs)
+    source = _RatingsOrFit(ratings, reader, trust, model, seed, jobs)
     if source.saved is not None:
         raise InputError(f"{ratings} is a fit already; fit takes a file of ratings")
-    _keep(source.fit(chains=chains, draws=draws, thin=thin, screen=screen), save)
+    _save_and_show(source.fit(chains=chains, draws=draws, thin=thin, screen=screen), save)
 
 
 @opt.distributed
 @opt.reads
 def recommend(
-    source: _Source,
+    source: _SourceArgument,
     reader: opt.Reader,
     trust: opt.Trust = None,
-    model: _Model = None,
+    model: _ModelOption = None,
     user: Annotated[list[str] | None, _option("ID", "For whom; may be repeated.")] = None,
     users: Annotated[Path | None, _option("FILE", "For the users in this file.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="For every user.")] = False,
@@ -90,8 +92,8 @@ def recommend(
     liked: Annotated[float | None, _option("RATING", "The least rating that is a like.")] = None,
     candidates: Annotated[Path | None, _option("FILE", "Offer only the items in it.")] = None,
     exclude: Annotated[list[str] | None, _option("ID", "Never offer it; may be repeated.")] = None,
-    allow_unknown: _Unknown = False,
-    plot: _Plot = None,
+    allow_unknown: _UnknownOption = False,
+    plot: _PlotOption = None,
     prob: opt.Prob = 0.9,
     seed: opt.Seed = 0,
     jobs: opt.Jobs = -1,
@@ -109,18 +111,18 @@ def recommend(
         output.check_picture(plot)
         if len(user or ()) != 1:
             raise InputError("--plot needs one --user")
-    given = _Input(source, reader, trust, model, seed, jobs, users or candidates)
+    given = _RatingsOrFit(source, reader, trust, model, seed, jobs, users or candidates)
     data, offered = given.data, None
     asked: Any = data.users.labels
     if not everyone:
         asked = user if users is None else given.side_table(users, "user")
-        asked = _resolved(data.users, asked, None if allow_unknown else _STRANGER)
+        asked = _known_ids(data.users, asked, None if allow_unknown else _UNKNOWN_REMEDY)
     if candidates is not None:
-        offered = _resolved(data.items, given.side_table(candidates, "item"), "leave it out")
-    barred = exclude and _resolved(data.items, exclude, "leave it out")
+        offered = _known_ids(data.items, given.side_table(candidates, "item"), "leave it out")
+    excluded = exclude and _known_ids(data.items, exclude, "leave it out")
     fitted, settings = given.fit(), {"by": by, "liked": liked, "prob": prob, "seed": seed}
     lists: Any = fitted.recommend_blocks(
-        asked, n, candidates=offered, exclude=barred, n_jobs=jobs, progress=not user, **settings
+        asked, n, candidates=offered, exclude=excluded, n_jobs=jobs, progress=not user, **settings
     )
     if plot is not None:
         lists = list(lists)
@@ -133,16 +135,16 @@ def recommend(
 @opt.distributed
 @opt.reads
 def predict(
-    source: _Source,
+    source: _SourceArgument,
     reader: opt.Reader,
     trust: opt.Trust = None,
-    model: _Model = None,
+    model: _ModelOption = None,
     pairs: Annotated[Path | None, _option("FILE", "File of user and item.")] = None,
     user: Annotated[list[str] | None, _option("ID", "Or these users; may be repeated.")] = None,
     item: Annotated[
         list[str] | None, _option("ID", "Each with these items; may be repeated.")
     ] = None,
-    allow_unknown: _Unknown = False,
+    allow_unknown: _UnknownOption = False,
     prob: opt.Prob = 0.9,
     seed: opt.Seed = 0,
     jobs: opt.Jobs = -1,
@@ -157,13 +159,13 @@ def predict(
 
     if not (bool(user) == bool(item) == (pairs is None)):
         raise InputError("give either --pairs FILE, or both --user ID and --item ID")
-    given = _Input(source, reader, trust, model, seed, jobs, pairs)
+    given = _RatingsOrFit(source, reader, trust, model, seed, jobs, pairs)
     asked: Any = {"user": user, "item": item}
     if pairs is not None:
         asked = given.side_table(pairs, "user", "item")
-    remedy = None if allow_unknown or pairs is not None else _STRANGER
+    remedy = None if allow_unknown or pairs is not None else _UNKNOWN_REMEDY
     ids = {
-        index.name: _resolved(index, asked[index.name], remedy).array
+        index.name: _known_ids(index, asked[index.name], remedy).array
         for index in (given.data.users, given.data.items)
     }
     if pairs is None:
@@ -180,14 +182,14 @@ def predict(
 @opt.distributed
 @opt.reads
 def explain(
-    source: _Source,
+    source: _SourceArgument,
     user: Annotated[str, _option("ID", "Whose rating.")],
     item: Annotated[str, _option("ID", "Of which item.")],
     reader: opt.Reader,
     trust: opt.Trust = None,
-    model: _Model = None,
-    allow_unknown: _Unknown = False,
-    plot: _Plot = None,
+    model: _ModelOption = None,
+    allow_unknown: _UnknownOption = False,
+    plot: _PlotOption = None,
     prob: opt.Prob = 0.9,
     seed: opt.Seed = 0,
     jobs: opt.Jobs = -1,
@@ -197,9 +199,9 @@ def explain(
     """Say who and what moved one prediction. The contributions add up to it."""
     if plot is not None:
         output.check_picture(plot)
-    given = _Input(source, reader, trust, model, seed, jobs)
+    given = _RatingsOrFit(source, reader, trust, model, seed, jobs)
     who, what = (
-        _resolved(index, [id], None if allow_unknown else _STRANGER).iloc[0]
+        _known_ids(index, [id], None if allow_unknown else _UNKNOWN_REMEDY).iloc[0]
         for index, id in ((given.data.users, user), (given.data.items, item))
     )
     found = given.fit().explain(who, what, prob)
@@ -207,7 +209,7 @@ def explain(
         output.draw(plot, bt.plots.explanation, found)
     chosen, parts = output.chosen_format(format, output_path), found.parts
     if chosen != "json":
-        parts = parts.assign(path=parts["path"].map(_arrows, na_action="ignore"))
+        parts = parts.assign(path=parts["path"].map(_path_text, na_action="ignore"))
     output.emit(found, format, output_path, table=None if chosen == "table" else parts)
 
 
@@ -215,7 +217,7 @@ def explain(
 @opt.reads
 def update(
     saved: Annotated[Path, typer.Argument(metavar="FIT", help="A file that fit saved.")],
-    save: _Save,
+    save: _SaveOption,
     reader: opt.Reader,
     ratings: Annotated[Path | None, _option("FILE", "New or changed ratings.")] = None,
     trust: Annotated[Path | None, _option("FILE", "New or changed links.")] = None,
@@ -226,13 +228,13 @@ def update(
         raise InputError("give --ratings FILE, --trust FILE or both")
     if reader.scale is not None:
         raise InputError("--scale cannot change in an update")
-    rated = ratings and reader.table(ratings, _RATED, {"time": "time"})
+    rated = ratings and reader.table(ratings, _RATING_COLUMNS, {"time": "time"})
     links = trust and reader.links(trust)
-    _keep(_loaded(saved).update(rated, links, n_jobs=jobs), save)
+    _save_and_show(_load_fit(saved).update(rated, links, n_jobs=jobs), save)
 
 
 @dataclass
-class _Input:
+class _RatingsOrFit:
     """A command's main file. Ids can be checked against its data before the wait for a fit."""
 
     path: Path
@@ -250,10 +252,8 @@ class _Input:
         self.algorithm: bt.recommend.Algorithm | None = None
         if looks_saved(self.path.expanduser()):
             self._refuse_settled_options()
-            self.saved = _loaded(self.path)
-            self.saved.diagnostics.warn_unless_converged(
-                self.saved.predictor.stages.ratings.sampling
-            )
+            self.saved = _load_fit(self.path)
+            self.saved.diagnostics.warn_unless_converged(self.saved.options.sampling)
         elif self.model is not None and self.model != "default":
             self.algorithm = bt.recommend.from_spec(self.model)
 
@@ -277,25 +277,27 @@ class _Input:
         if self.side_file is not None:
             plain = replace(self.reader, trust_columns=None, scale=None, max_weight=1.0)
         changed = [name for name, value in vars(self.reader).items() if value != vars(plain)[name]]
-        for name in [*(name for name in ("trust", "model") if getattr(self, name)), *changed]:
+        settled = [name for name in ("trust", "model") if getattr(self, name)] + changed
+        if settled:
             raise InputError(
-                f"{self.path} is a saved fit, so --{name.replace('_', '-')} is already settled; "
-                "give the ratings instead, or add to the fit with bayestrust update"
+                f"{self.path} is a saved fit, so --{settled[0].replace('_', '-')} is already "
+                "settled; give the ratings instead, or add to the fit with bayestrust update"
             )
 
 
-def _loaded(path: Path) -> Fit:
+def _load_fit(path: Path) -> Fit:
     if not isinstance(found := bt.load(path), bt.Fit):
         raise InputError(f"{path} holds a saved {type(found).__name__}, not a recommender's fit")
     return found
 
 
-def _keep(fitted: Fit, path: Path) -> None:
+def _save_and_show(fitted: Fit, path: Path) -> None:
+    _ = fitted.ranker  # learned now and stored, or else every later command would learn it again
     fitted.save(path)
     output.emit(fitted)
 
 
-def _resolved(index: IdIndex, asked: Any, remedy: str | None) -> pd.Series:
+def _known_ids(index: IdIndex, asked: Any, remedy: str | None) -> pd.Series:
     """The ids as the data spells them. An unknown one is refused, or with no remedy, counted."""
     import pandas as pd
 
@@ -309,7 +311,7 @@ def _resolved(index: IdIndex, asked: Any, remedy: str | None) -> pd.Series:
     first = str(ids.iloc[at := int(unknown.argmax())])
     if remedy is not None:
         where = f"{place(asked, at, 'ids')}: " if in_file else ""
-        hint = _hint(index, first)
+        hint = _spelling_hint(index, first)
         raise InputError(f"{where}there is no {index.name} {first!r} ({hint}); {remedy}")
     warnings.warn(
         f"unknown {index.name} in {unknown.sum():,} of {counted(len(ids), 'row')}, such as "
@@ -320,7 +322,7 @@ def _resolved(index: IdIndex, asked: Any, remedy: str | None) -> pd.Series:
     return ids.reset_index(drop=True)
 
 
-def _hint(index: IdIndex, id: str) -> str:
+def _spelling_hint(index: IdIndex, id: str) -> str:
     from difflib import get_close_matches
 
     from bayestrust.data.ids import spell
@@ -330,5 +332,5 @@ def _hint(index: IdIndex, id: str) -> str:
     return f"did you mean {close[0]!r}?" if close else f"the data has ids such as {some[0]!r}"
 
 
-def _arrows(path: Iterable[Any]) -> str:
+def _path_text(path: Iterable[Any]) -> str:
     return " > ".join(map(str, path))

@@ -13,13 +13,34 @@ from bayestrust.data import tables
 from bayestrust.plots.style import BLUE, GREY, SKY, VERMILION, axes, label
 from bayestrust.posterior.explain import Explanation
 
-_DRAWN = ["user", "item", "mean", "lower", "upper", "rating_lower", "rating_upper"]
+_NEEDED_COLUMNS = ["user", "item", "mean", "lower", "upper", "rating_lower", "rating_upper"]
 
 
 def recommendations(table: pd.DataFrame, *, n: int = 25, ax: Axes | None = None) -> Axes:
-    """The first `n` rows of one user's `Fit.recommend` or `Fit.predict`, with both intervals."""
+    """The first `n` rows of one user's `Fit.recommend` or `Fit.predict`, with both intervals.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Rows of one user.
+    n : int, default 25
+        The most rows to draw.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> fit = bt.fit(bt.datasets.simulate(users=30))
+    >>> recommendations(fit.recommend("Ann", by="mean")).get_title(loc="left")
+    'Recommended for Ann'
+    """
     check_count(n, "n")
-    tables.require_columns(table, _DRAWN, "the table")
+    tables.require_columns(table, _NEEDED_COLUMNS, "the table")
     if (users := table["user"].nunique()) != 1:
         raise InputError(f"the plot shows one user's rows; the table has rows of {users:,} users")
     shown = table.head(n)
@@ -47,10 +68,32 @@ def recommendations(table: pd.DataFrame, *, n: int = 25, ax: Axes | None = None)
 
 
 def explanation(result: Explanation, *, n: int = 12, ax: Axes | None = None) -> Axes:
-    """A waterfall from the baseline to the prediction, in at most `n` rows of parts."""
+    """A waterfall from the baseline to the prediction.
+
+    Parameters
+    ----------
+    result : Explanation
+        From `Fit.explain`.
+    n : int, default 12
+        The most parts to draw. The smallest are merged into the last.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import bayestrust as bt
+    >>> fit = bt.fit(bt.datasets.simulate(users=30))
+    >>> ax = explanation(fit.explain("Ann", fit.items[0]))
+    >>> [name.get_text() for name in ax.get_yticklabels()]
+    ['baseline', 'user', 'item', 'taste', 'habit', 'prediction']
+    """
     check_count(n, "n", minimum=2)
     if not isinstance(result, Explanation):
-        raise InputError(f"give the result of Fit.explain; got {type(result).__name__}")
+        raise InputError(f"give the result of Fit.explain; got {type(result).__part_label__}")
     parts = result.largest(n)
     steps = parts["contribution"].to_numpy()
     ends, last = steps.cumsum(), len(parts)
@@ -64,7 +107,7 @@ def explanation(result: Explanation, *, n: int = 12, ax: Axes | None = None) -> 
     beside: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "ha": "right", "va": "center"}
     for row, figure in enumerate(figures):
         ax.annotate(figure, (1, row), (42, 0), textcoords="offset points", **beside)
-    ax.set_yticks(range(last + 1), [*map(_name, parts.itertuples()), "prediction"])
+    ax.set_yticks(range(last + 1), [*map(_part_label, parts.itertuples()), "prediction"])
     ax.use_sticky_edges = False
     ax.set_ylim(last + 0.6, -0.6)
     ax.set_xlabel(f"expected rating, with its {100 * result.prob:g}% interval")
@@ -73,7 +116,7 @@ def explanation(result: Explanation, *, n: int = 12, ax: Axes | None = None) -> 
     return ax
 
 
-def _name(part: Any) -> str:
+def _part_label(part: Any) -> str:
     if not isinstance(part.path, tuple):
         return str(part.part)
     what = f" for {label(part.item, 18)}" if part.part == "similar item" else ""

@@ -1,4 +1,15 @@
-"""Fitted recommenders: a posterior for every prediction."""
+"""Fitted recommenders: a posterior for every prediction.
+
+`fitting.fit` takes a rating from a `Dataset` to an interval in these steps.
+
+1. `shilling` sets aside ratings that look injected.
+2. `signals.cross_fitting` learns from held-out ratings how far to believe each signal.
+3. `bayestrust.ordinal` draws from the posterior of the rating model.
+4. `model` adds the links' posterior, the `signals` and each user's `response_style` to the draws.
+   Together they give the posterior predictive of any pair, and so its intervals.
+5. `result.Fit` answers in the caller's ids, through `batches`, `ranking`, `explain`, `updating`
+   and `export`.
+"""
 
 import lazy_loader
 

@@ -1,4 +1,7 @@
-"""Answers for many pairs or users, computed in parallel and handed over in blocks."""
+"""Answers for many pairs or users, computed in parallel and handed over in blocks.
+
+Every function yields at least one block, so that an empty question gets a table with its columns.
+"""
 
 from __future__ import annotations
 
@@ -10,112 +13,128 @@ import numpy as np
 import pandas as pd
 
 from bayestrust.core.parallel import blocks, map_tasks
-from bayestrust.data.dataset import Dataset
-from bayestrust.posterior.predictor import Predictor
-from bayestrust.posterior.ranking import top_n
-from bayestrust.posterior.ranking.ranker import Ranker
-from bayestrust.recommend.base import Algorithm
+from bayestrust.posterior.model import BASIS_LABELS, Columns, PredictiveModel
+from bayestrust.posterior.ranking.top_n import ListMaker
 
 BLOCK_ROWS = 100_000
+_LIST_ROWS_PER_TASK = 1280
 
-type Columns = dict[str, np.ndarray]
-type Pairs = tuple[np.ndarray, np.ndarray]
+type PairCodes = tuple[np.ndarray, np.ndarray]
 
 
-def over_pairs(
-    function: Callable[..., Columns],
-    pairs: Pairs,
-    predictor: Predictor,
-    settings: tuple[Any, ...],
+def prediction_blocks(
+    model: PredictiveModel, pairs: pd.DataFrame, prob: float, *, n_jobs: int, progress: bool
+) -> Iterator[pd.DataFrame]:
+    """The table of `Fit.predict`."""
+    codes, ids = model.data.encode(pairs), pairs[["user", "item"]]
+    found = _map_pairs(_predictions, codes, model, prob, n_jobs=n_jobs, progress=progress)
+    return (_table(ids.iloc[rows], columns) for rows, columns in found)
+
+
+def level_probabilities(
+    model: PredictiveModel, pairs: pd.DataFrame, values: np.ndarray | None, *, n_jobs: int
+) -> np.ndarray:
+    """Each level's probability; or with `values`, which has one per level, their expectation."""
+    codes = model.data.encode(pairs)
+    found = _map_pairs(_probabilities, codes, model, values, n_jobs=n_jobs, progress=False)
+    return np.concatenate([columns["probability"] for _, columns in found])
+
+
+def list_blocks(
+    maker: ListMaker, ids: pd.Series, *, n_jobs: int, progress: bool
+) -> Iterator[pd.DataFrame]:
+    """The table of `Fit.recommend`, in blocks of whole lists."""
+
+    def labelled(columns: Columns) -> pd.DataFrame:
+        user, item = ids.array[columns.pop("position")], items[columns.pop("item")]
+        table = pd.DataFrame({"user": user, "rank": columns.pop("rank"), "item": item})
+        return _table(table, columns)
+
+    users, items = maker.data.users.codes(ids), maker.data.items.labels
+    return map(labelled, _map_users(users, maker, n_jobs=n_jobs, progress=progress))
+
+
+def _map_pairs(
+    function: Callable[[PairCodes, PredictiveModel, Any], Columns],
+    pairs: PairCodes,
+    model: PredictiveModel,
+    argument: Any,
+    *,
     n_jobs: int,
-    progress: bool = False,
+    progress: bool,
 ) -> Iterator[tuple[slice, Columns]]:
-    """`function(pairs, predictor, *settings)`, in the pairs' own order. Never yields nothing."""
+    """`function(pairs, model, argument)` for each block, in the pairs' own order."""
     user, item = pairs
     spans = _or_empty(blocks(len(user), BLOCK_ROWS))
-    # One user's pairs share her neighbours and her draws, so they go to one task.
+    # A user's pairs share that user's neighbours and draws, so they go to one task.
     orders = [np.argsort(user[span], kind="stable").astype(np.int32) for span in spans]
     tasks = [
         (user[span][order[rows]], item[span][order[rows]])
         for span, order in zip(spans, orders, strict=True)
-        for rows in _or_empty(predictor.blocks(len(order)))
+        for rows in _or_empty(model.blocks(len(order)))
     ]
     label = "Predicting" if progress else None
-    parts = map_tasks(function, tasks, shared=(predictor, *settings), n_jobs=n_jobs, progress=label)
+    results = map_tasks(function, tasks, shared=(model, argument), n_jobs=n_jobs, progress=label)
     for span, order in zip(spans, orders, strict=True):
-        columns = _joined(islice(parts, len(predictor.blocks(len(order))) or 1))
+        columns = _concatenate(islice(results, len(_or_empty(model.blocks(len(order))))))
         for values in columns.values():
-            values[order] = values.copy()
+            values[order] = values.copy()  # undoes the sorting by user
         yield span, columns
-    next(parts, None)  # lets the workers go
+    next(results, None)  # ends the generator, which lets the workers go
 
 
-def over_users(
-    users: np.ndarray,
-    data: Dataset,
-    predictor: Predictor,
-    algorithm: Algorithm | None,
-    picks: Ranker | None,
-    request: top_n.Request,
-    n_jobs: int,
-    progress: bool,
+def _map_users(
+    users: np.ndarray, maker: ListMaker, *, n_jobs: int, progress: bool
 ) -> Iterator[Columns]:
-    """Whole lists, in which `place` is a position in `users`. Never yields nothing."""
-    spans = _or_empty(blocks(len(users), 1 if picks is None else max(1, 1280 // request.n)))
-    lists = map_tasks(
-        _lists,
-        [users[span] for span in spans],
-        shared=(data, predictor, algorithm, picks, request),
-        n_jobs=n_jobs,
-        progress="Recommending" if progress else None,
-    )
-    held, rows = [], 0
-    for found, span in zip(lists, spans, strict=True):
-        held.append(found | {"place": found["place"] + span.start})
-        rows += len(found["place"])
+    """Blocks of whole lists, whose column `position` points into `users`."""
+    # Without a ranker every item is scored, so one user is work enough for a task.
+    per_task = 1 if maker.ranker is None else max(1, _LIST_ROWS_PER_TASK // maker.request.n)
+    spans = _or_empty(blocks(len(users), per_task))
+    tasks, label = [users[span] for span in spans], "Recommending" if progress else None
+    results = map_tasks(_lists, tasks, shared=(maker,), n_jobs=n_jobs, progress=label)
+    pending, rows = [], 0
+    for lists, span in zip(results, spans, strict=True):
+        pending.append(lists | {"position": lists["position"] + span.start})
+        rows += len(lists["position"])
         if rows >= BLOCK_ROWS or span.stop == len(users):
-            yield _joined(held)
-            held, rows = [], 0
+            yield _concatenate(pending)
+            pending, rows = [], 0
 
 
-def predictions(
-    pairs: Pairs, predictor: Predictor, algorithm: Algorithm | None, prob: float
-) -> Columns:
-    return predictor.columns(*pairs, prob) | _point(pairs, predictor.data, algorithm)
+def _predictions(pairs: PairCodes, model: PredictiveModel, prob: float) -> Columns:
+    return model.predict(*pairs, prob) | _point_column(pairs, model)
 
 
-def probabilities(pairs: Pairs, predictor: Predictor, values: np.ndarray | None) -> Columns:
-    """Each level's probability; or with `values`, one per level, their mean."""
-    found = predictor.outlook(*pairs).forecast(predictor.data.scale.levels)[0]
+def _probabilities(pairs: PairCodes, model: PredictiveModel, values: np.ndarray | None) -> Columns:
+    found = model.predictive(*pairs).probabilities(model.data.scale.levels)
     return {"probability": found if values is None else (found * values).sum(axis=1)}
 
 
-def _lists(
-    users: np.ndarray,
-    data: Dataset,
-    predictor: Predictor,
-    algorithm: Algorithm | None,
-    picks: Ranker | None,
-    request: top_n.Request,
-) -> Columns:
-    found = top_n.top_lists(users, data, predictor, picks, request)
-    return found | _point((users[found["place"]], found["item"]), predictor.data, algorithm)
+def _lists(users: np.ndarray, maker: ListMaker) -> Columns:
+    lists = maker.lists(users)
+    return lists | _point_column((users[lists["position"]], lists["item"]), maker.model)
 
 
-def _point(pairs: Pairs, data: Dataset, algorithm: Algorithm | None) -> Columns:
-    if algorithm is None:
+def _point_column(pairs: PairCodes, model: PredictiveModel) -> Columns:
+    """The algorithm's plain value for each pair. The default model has no such column."""
+    if model.algorithm is None:
         return {}
-    (user, item), point = pairs, np.full(len(pairs[0]), np.nan)
-    known = (user >= 0) & (item >= 0)
+    data, (user, item) = model.data, pairs
+    point, known = np.full(len(user), np.nan), (user >= 0) & (item >= 0)
     ids = {"user": data.users.labels[user[known]], "item": data.items.labels[item[known]]}
-    point[known] = algorithm.predict(data, pd.DataFrame(ids), n_jobs=1)
+    point[known] = model.algorithm.predict(data, pd.DataFrame(ids), n_jobs=1)
     return {"point": point}
+
+
+def _table(ids: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    basis = pd.array(BASIS_LABELS, "str").take(columns["basis"])
+    return pd.concat([ids, pd.DataFrame(columns | {"basis": basis}, ids.index)], axis=1)
 
 
 def _or_empty(spans: list[slice]) -> list[slice]:
     return spans or [slice(0, 0)]
 
 
-def _joined(parts: Iterable[Columns]) -> Columns:
+def _concatenate(parts: Iterable[Columns]) -> Columns:
     parts = list(parts)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -12,21 +12,39 @@ from bayestrust.core.display import Result, Summary, counted
 from bayestrust.data.search import find_entries
 from bayestrust.ordinal.draws import RatingDraws
 from bayestrust.ordinal.likelihood import Latent
-from bayestrust.posterior.predictor import Predictor
-from bayestrust.posterior.signals.protocol import Voice
+from bayestrust.posterior.model import PredictiveModel
+from bayestrust.posterior.signals.protocol import SignalContribution
 
-_TRUST_DRAWS = 1000
-_SMALL_MOVE = 0.01
-_IDS = "who", "item", "path"
-_NUMBERS = "rating", "trust", "trust_lower", "trust_upper"
+_LINK_DRAWS = 1000
+_SHORTEST_SECANT = 0.01
+_SHOWN_PARTS = 12
+_PART_COLUMNS = {
+    "part": "str",
+    **dict.fromkeys(["who", "item", "path"], object),
+    **dict.fromkeys(["rating", "trust", "trust_lower", "trust_upper"], float),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Result):
-    """One prediction, taken apart.
+    """One prediction, split into additive parts, as `Fit.explain` returns it.
 
-    In `parts`, the column `latent` adds up to the mean latent score, and `contribution`, which is
-    in rating units, adds up to `mean`. `trust` is the product of the weights along `path`.
+    Attributes
+    ----------
+    user, item : id
+        The pair.
+    mean, lower, upper : float
+        The expected rating and its credible interval.
+    prob : float
+        The probability of the intervals.
+    basis : str
+        What the prediction rests on, as in `Fit.predict`.
+    parts : DataFrame
+        One row per part. `latent` adds up to the mean latent score, and `contribution`, which is
+        in rating units, adds up to `mean`. A part that rests on a rating says `who` gave which
+        `item` what `rating`. `trust` is the product of the links' weights along `path`.
+    rated : float or None
+        The user's own rating of the item, if the fit has seen one.
     """
 
     user: Any
@@ -37,10 +55,28 @@ class Explanation(Result):
     prob: float
     basis: str
     parts: pd.DataFrame
-    rated: float | None  # her own rating of the item, if the fit has seen one
+    rated: float | None
 
     def largest(self, n: int) -> pd.DataFrame:
-        """At most `n` rows that still add up: the smallest parts are merged into the last."""
+        """The baseline and the largest parts. The others are merged, so the rows still add up.
+
+        Parameters
+        ----------
+        n : int
+            The most rows to return.
+
+        Returns
+        -------
+        DataFrame
+            With the columns of `parts`.
+
+        Examples
+        --------
+        >>> import bayestrust as bt
+        >>> fit = bt.fit(bt.datasets.simulate(users=30))
+        >>> fit.explain("new", fit.items[0]).largest(2)["part"].tolist()
+        ['baseline', '4 smaller parts']
+        """
         if len(self.parts) <= n:
             return self.parts
         size = self.parts["contribution"].abs().where(self.parts.index > 0, np.inf)
@@ -50,7 +86,14 @@ class Explanation(Result):
         return pd.concat([self.parts[kept], pd.DataFrame([merged])], ignore_index=True)
 
     def summary(self) -> Summary:
-        shown = pd.DataFrame([self._in_words(part) for part in self.largest(12).itertuples()])
+        """What the display shows.
+
+        Returns
+        -------
+        Summary
+            The prediction in a sentence, and its largest parts.
+        """
+        shown = pd.DataFrame(map(_in_words, self.largest(_SHOWN_PARTS).itertuples()))
         seen = f"The fit has seen this user's own rating of the item: {self.rated or 0:g}."
         return Summary(
             f"{self.user} is expected to give {self.item} {self.mean:.2f} "
@@ -60,98 +103,109 @@ class Explanation(Result):
             () if self.rated is None else (seen,),
         )
 
-    def _in_words(self, part: Any) -> dict[str, Any]:
-        path = part.path if isinstance(part.path, tuple) else ()
-        rating = "" if np.isnan(part.rating) else f"{part.rating:g}"
-        trust = f"{part.trust:.2f} ({part.trust_lower:.2f} to {part.trust_upper:.2f})"
-        return {
-            "part": part.part,
-            "who": " > ".join(map(str, path[1:] or path)),
-            "rated": rating
-            + (f" for {part.item}" if part.part == "similar item" else "")
-            + (", mirrored" if part.mirrored else ""),
-            "trust": "" if np.isnan(part.trust) else trust,
-            "contribution": part.contribution,
-        }
 
+def explain(model: PredictiveModel, predicted: pd.DataFrame, prob: float) -> Explanation:
+    """Split `predicted`, which is one row of `Fit.predict`, into its parts."""
+    data, row = model.data, predicted.astype(object).iloc[0]
+    users, items = data.encode(predicted)
+    user, item = int(users[0]), int(items[0])
+    baseline = model.draws.latent(users, items)
 
-def explain(predictor: Predictor, predicted: pd.DataFrame, prob: float) -> Explanation:
-    """`predicted` is one row of `Fit.predict`."""
-    data, stages, row = predictor.data, predictor.stages, predicted.astype(object).iloc[0]
-    user, item = data.encode(predicted)
-    baseline = stages.ratings.latent(user, item)
-    own = _own_parts(stages.ratings, user[0], item[0], baseline)
-    weights = predictor.calibration.weights(stages.adviser.signals(user, item, baseline))
-    voices = stages.adviser.voices(int(user[0]), int(item[0]), baseline)
-    moves = np.array([np.mean(weights[voice.signal][0] * voice.offset) for voice in voices], float)
-    order = np.argsort(-np.abs(moves), kind="stable")
-    latent = np.r_[list(own.values()), 0, moves[order]]
+    # On the latent scale: the baseline's parts, 0 for the response style, and the signals' parts.
+    baseline_parts = _baseline_parts(model.draws, user, item, baseline)
+    weights = model.stacking.weights(model.signal_source.signals(users, items, baseline))
+    signal_parts = model.signal_source.contributions(user, item, baseline)
+    shifts = np.array([np.mean(weights[part.signal] * part.offset) for part in signal_parts], float)
+    by_size = np.argsort(-np.abs(shifts), kind="stable")
+    latent = np.r_[list(baseline_parts.values()), 0, shifts[by_size]]
 
-    scores = predictor.outlook(user, item, baseline).latent
-    start, rate = _exchange(scores, float(latent[1:].sum()), data.scale.levels)
-    contribution = np.r_[start, rate * latent[1:]]
-    # Habits act on the levels' odds, after the latent score.
-    contribution[len(own)] = row["mean"] - contribution.sum()
+    # In rating units. The response style acts on the levels' odds and not on the score, so its
+    # part is the difference between the predictions with and without it.
+    scores = model.predictive(users, items, baseline).latent
+    intercept, slope = _secant(scores, float(latent[1:].sum()), data.scale.levels)
+    contribution = np.r_[intercept, slope * latent[1:]]
+    contribution[len(baseline_parts)] = row["mean"] - contribution.sum()
 
-    rows = [{"part": name} for name in (*own, "habit")]
-    rows += _described([voices[k] for k in order], predictor, prob)
-    columns = {"part": "str", **dict.fromkeys(_IDS, object), **dict.fromkeys(_NUMBERS, float)}
-    parts = pd.DataFrame(
-        {name: pd.Series([r.get(name) for r in rows], dtype=kind) for name, kind in columns.items()}
+    rows = [{"part": name} for name in (*baseline_parts, "habit")]
+    rows += _labelled([signal_parts[k] for k in by_size], model, prob)
+    columns = {
+        name: pd.Series([part.get(name) for part in rows], dtype=dtype)
+        for name, dtype in _PART_COLUMNS.items()
+    }
+    mirrored = [part.get("mirrored", False) for part in rows]
+    parts = pd.DataFrame(columns).assign(
+        mirrored=mirrored, latent=latent, contribution=contribution
     )
-    mirrored = [r.get("mirrored", False) for r in rows]
-    entry = find_entries(data.by_user, user, item)[0] if min(user[0], item[0]) >= 0 else -1
+    own_rating = find_entries(data.by_user, user, item)[0] if min(user, item) >= 0 else -1
     return Explanation(
         **row[["user", "item", "mean", "lower", "upper", "basis"]],
         prob=prob,
-        parts=parts.assign(mirrored=mirrored, latent=latent, contribution=contribution),
-        rated=float(data.rating[entry]) if entry >= 0 else None,
+        parts=parts,
+        rated=float(data.rating[own_rating]) if own_rating >= 0 else None,
     )
 
 
-def _own_parts(ratings: RatingDraws, user: int, item: int, baseline: Latent) -> dict[str, float]:
-    """Effects are measured from a stranger's, so the baseline is what anyone gives anything."""
-    of_user = ratings.users.bias[[user, -1]].mean(axis=1, dtype=float)
-    of_item = ratings.items.bias[[item, -1]].mean(axis=1, dtype=float)
+def _baseline_parts(draws: RatingDraws, user: int, item: int, latent: Latent) -> dict[str, float]:
+    """Biases are measured from the cold-start rows, so the first part is the same for any pair."""
+    user_bias, new_user_bias = draws.users.bias[[user, -1]].mean(axis=1, dtype=float)
+    item_bias, new_item_bias = draws.items.bias[[item, -1]].mean(axis=1, dtype=float)
     parts = {
-        "baseline": of_user[1] + of_item[1],
-        "user": of_user[0] - of_user[1],
-        "item": of_item[0] - of_item[1],
+        "baseline": new_user_bias + new_item_bias,
+        "user": user_bias - new_user_bias,
+        "item": item_bias - new_item_bias,
     }
-    if ratings.priors.rank:
-        parts["taste"] = baseline.mean.mean(dtype=float) - of_user[0] - of_item[0]
+    if draws.priors.rank:
+        parts["taste"] = latent.mean.mean(dtype=float) - user_bias - item_bias
     return parts
 
 
-def _exchange(scores: Latent, moved: float, levels: np.ndarray) -> tuple[float, float]:
-    """The expected rating before the parts moved the score, and rating units per latent unit.
+def _secant(scores: Latent, total_shift: float, levels: np.ndarray) -> tuple[float, float]:
+    """The expected rating before the parts shifted the score, and rating units per latent unit.
 
-    Every part gets the same rate, the secant over their joint move, so their order plays no role.
+    Every part gets the same slope, the secant over their total shift, so their order plays no role.
     """
 
-    def expected(shift: float) -> float:
-        shifted = scores._replace(mean=scores.mean + np.float32(shift))
-        return float(shifted.forecast(levels)[1].mean())
+    def expected_rating(shift: float) -> float:
+        _, expected = scores._replace(mean=scores.mean + np.float32(shift)).forecast(levels)
+        return float(expected.mean())
 
-    span = max(abs(moved), _SMALL_MOVE)
-    rate = (expected((span - moved) / 2) - expected((-span - moved) / 2)) / span
-    return expected(0) - rate * moved, rate
+    span = max(abs(total_shift), _SHORTEST_SECANT)
+    low, high = (-span - total_shift) / 2, (span - total_shift) / 2
+    slope = (expected_rating(high) - expected_rating(low)) / span
+    return expected_rating(0) - slope * total_shift, slope
 
 
-def _described(voices: list[Voice], predictor: Predictor, prob: float) -> list[dict[str, Any]]:
-    users, items = predictor.data.users.labels, predictor.data.items.labels
-    links = predictor.stages.adviser.links
-    used = np.unique(np.array([link for voice in voices for link in voice.links], int))
-    draws, means = links.draws(_TRUST_DRAWS, predictor.calibration.seed, used), links.mean[used]
+def _labelled(
+    parts: list[SignalContribution], model: PredictiveModel, prob: float
+) -> list[dict[str, Any]]:
+    """Rows for the signals' parts, with ids for codes and the posterior of each path's trust."""
+    users, items = model.data.users.labels, model.data.items.labels
+    links = np.unique(np.array([link for part in parts for link in part.links], int))
+    draws, means = model.links.draws(_LINK_DRAWS, model.seed, links), model.links.mean[links]
     rows = []
-    for voice in voices:
-        row = {"part": voice.kind, "rating": voice.rating, "mirrored": bool(voice.mirrored)}
-        if voice.person >= 0:
-            path = tuple(users[voice.path].tolist())
-            row |= {"who": path[-1], "item": items[[voice.item]].tolist()[0], "path": path}
-        if voice.links:
-            steps = np.searchsorted(used, voice.links)
+    for part in parts:
+        row = {"part": part.kind, "rating": part.rating, "mirrored": bool(part.mirrored)}
+        if part.person >= 0:
+            path = tuple(users[list(part.path)].tolist())
+            row |= {"who": path[-1], "item": items[[part.item]].tolist()[0], "path": path}
+        if part.links:
+            steps = np.searchsorted(links, part.links)
             lower, upper = np.quantile(draws[steps].prod(axis=0), [(1 - prob) / 2, (1 + prob) / 2])
             row |= {"trust": means[steps].prod(), "trust_lower": lower, "trust_upper": upper}
         rows.append(row)
     return rows
+
+
+def _in_words(part: Any) -> dict[str, Any]:
+    path = part.path if isinstance(part.path, tuple) else ()
+    rating = "" if np.isnan(part.rating) else f"{part.rating:g}"
+    trust = f"{part.trust:.2f} ({part.trust_lower:.2f} to {part.trust_upper:.2f})"
+    return {
+        "part": part.part,
+        "who": " > ".join(map(str, path[1:] or path)),
+        "rated": rating
+        + (f" for {part.item}" if part.part == "similar item" else "")
+        + (", mirrored" if part.mirrored else ""),
+        "trust": "" if np.isnan(part.trust) else trust,
+        "contribution": part.contribution,
+    }

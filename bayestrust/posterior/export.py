@@ -7,50 +7,62 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayestrust.core.errors import LimitError
+from bayestrust.core.checks import check_limit
 from bayestrust.data import tables
+from bayestrust.data.dataset import Dataset
 from bayestrust.data.ids import IdIndex, spell
 from bayestrust.data.search import find_entries
 from bayestrust.ordinal.likelihood import Latent
 from bayestrust.ordinal.online.resample import draw_from_prior, select_entities
-from bayestrust.posterior.predictor import Outlook, Predictor
+from bayestrust.posterior.model import PosteriorPredictive, PredictiveModel
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MAX_VALUES = 100_000_000
+_BYTES_PER_VALUE = 50
+_DEFAULT_PAIRS = 300
 
 
-def joint_outlook(predictor: Predictor, pairs: pd.DataFrame) -> tuple[Latent, Outlook]:
-    """The baseline and the outlook, with each unknown id drawn apart from the others."""
-    ratings, codes = predictor.stages.ratings, predictor.data.encode(pairs)
-    if len(pairs) * ratings.count > MAX_VALUES:
-        raise LimitError(
-            f"{len(pairs):,} pairs times {ratings.count} draws would take about "
-            f"{len(pairs) * ratings.count * 50 / 1e9:,.0f} GB, and the limit is {MAX_VALUES:,} "
-            "values; ask for the pairs in parts"
-        )
-    places = [IdIndex.empty(name).extend(pairs[name])[1] for name in ("user", "item")]
-    members = [
-        code[np.unique(place, return_index=True)[1]]
-        for code, place in zip(codes, places, strict=True)
+def joint_predictive(
+    model: PredictiveModel, pairs: pd.DataFrame
+) -> tuple[Latent, PosteriorPredictive]:
+    """The baseline and the posterior predictive, with draws that are joint over the pairs.
+
+    Elsewhere all unknown ids share the cold-start row. Here each gets draws of its own.
+    """
+    codes, values = model.data.encode(pairs), len(pairs) * model.draws.count
+    check_limit(
+        values,
+        MAX_VALUES,
+        "the number of pairs times the number of draws",
+        f"they would take about {values * _BYTES_PER_VALUE / 1e9:,.0f} GB, so ask for the pairs "
+        "in parts",
+    )
+    # For each side: number the distinct ids from 0, and find the model's code for each of them.
+    local_codes = [IdIndex.empty(name).extend(pairs[name])[1] for name in ("user", "item")]
+    entities = [
+        code[np.unique(local, return_index=True)[1]]
+        for code, local in zip(codes, local_codes, strict=True)
     ]
-    ratings, nobody = select_entities(ratings, *members), np.empty(0, np.int32)
-    rng = np.random.default_rng(predictor.calibration.seed)
-    for side, code in enumerate(members):
-        draw_from_prior(ratings, side, np.flatnonzero(code < 0), (nobody, nobody), rng)
-    baseline = ratings.latent(*places)
-    named = [
-        np.where(code < 0, -1 - place, code) for code, place in zip(codes, places, strict=True)
+    draws, rng = select_entities(model.draws, *entities), np.random.default_rng(model.seed)
+    no_ratings = np.empty(0, np.int32), np.empty(0, np.int32)
+    for side, code in enumerate(entities):
+        draw_from_prior(draws, side, np.flatnonzero(code < 0), no_ratings, rng)
+    baseline = draws.latent(*local_codes)
+    distinct_codes = [
+        np.where(code < 0, -1 - local, code) for code, local in zip(codes, local_codes, strict=True)
     ]
-    return baseline, predictor.outlook(*codes, baseline, named)
+    return baseline, model.predictive(*codes, baseline, distinct_codes)
 
 
-def datatree(predictor: Predictor, pairs: pd.DataFrame) -> xr.DataTree:
+def datatree(model: PredictiveModel, pairs: pd.DataFrame | None) -> xr.DataTree:
+    """The tree of `Fit.to_datatree`."""
     import xarray as xr
 
-    scale, chains = predictor.data.scale, predictor.stages.ratings.sampling.chains
-    baseline, outlook = joint_outlook(predictor, pairs)
+    pairs = _some_ratings(model.data, model.seed) if pairs is None else pairs
+    scale, chains = model.data.scale, model.draws.sampling.chains
+    baseline, predictive = joint_predictive(model, pairs)
     ids = {name: ("pair", spell(pd.Index(pairs[name])).to_numpy()) for name in ("user", "item")}
     coords = {"pair": np.arange(len(pairs)), **ids}
 
@@ -59,31 +71,42 @@ def datatree(predictor: Predictor, pairs: pd.DataFrame) -> xr.DataTree:
         sample = {"chain": np.arange(chains), "draw": np.arange(cube.shape[1])}
         return xr.Dataset({name: (("chain", "draw", "pair"), cube)}, {**sample, **coords})
 
-    rng = np.random.default_rng(predictor.calibration.seed)
+    drawn_levels = _draw_levels(predictive, np.random.default_rng(model.seed))
     groups = {
-        "posterior": group("expected_rating", outlook.forecast(scale.levels)[1]),
-        "posterior_predictive": group("rating", scale.levels[_drawn_levels(outlook, rng)]),
+        "posterior": group("expected_rating", predictive.expected(scale.levels)),
+        "posterior_predictive": group("rating", scale.levels[drawn_levels]),
     }
     if "rating" in pairs.columns:
         rating = tables.numbers(pairs, "rating", "pairs")
-        if not (held := scale.holds(rating)).all():
-            tables.refuse(pairs, "rating", ~held, "pairs", f"is off the scale of {scale}")
+        if not (on_scale := scale.holds(rating)).all():
+            tables.refuse(pairs, "rating", ~on_scale, "pairs", f"is off the scale of {scale}")
         groups["observed_data"] = xr.Dataset({"rating": ("pair", rating)}, coords)
-        data, level = predictor.data, scale.level_of(rating)
-        user, item = data.encode(pairs)
-        row = find_entries(data.by_user, user.clip(0), np.where(user < 0, -1, item))
+        level = scale.level_of(rating)
         # Leave-one-out assumes that the draws are the posterior given these very ratings.
-        if ((row >= 0) & (data.level[row] == level)).all():
+        if _are_all_in(model.data, pairs, level):
             groups["log_likelihood"] = group("rating", baseline.log_likelihood(level).astype(float))
             groups["log_likelihood"].attrs["model"] = "the rating model, before trust and habits"
     return xr.DataTree.from_dict(groups)
 
 
-def _drawn_levels(outlook: Outlook, rng: np.random.Generator) -> np.ndarray:
-    """One level per pair and draw."""
-    levels, unit = np.empty(outlook.latent.mean.shape, int), np.arange(outlook.habits.shape[1])
-    for draw in range(levels.shape[1]):
-        one = Latent(*(part[:, draw : draw + 1].copy() for part in outlook.latent))
-        below = one.forecast(unit, outlook.habits)[0].cumsum(axis=1)[:, :-1]
-        levels[:, draw] = (below < rng.random((len(levels), 1))).sum(axis=1)
-    return levels
+def _some_ratings(data: Dataset, seed: int) -> pd.DataFrame:
+    count = min(_DEFAULT_PAIRS, len(data))
+    rows = np.random.default_rng(seed).choice(len(data), count, replace=False)
+    return data.select(np.sort(rows)).ratings
+
+
+def _are_all_in(data: Dataset, pairs: pd.DataFrame, level: np.ndarray) -> bool:
+    user, item = data.encode(pairs)
+    row = find_entries(data.by_user, user.clip(0), np.where(user < 0, -1, item))
+    return bool(((row >= 0) & (data.level[row] == level)).all())
+
+
+def _draw_levels(predictive: PosteriorPredictive, rng: np.random.Generator) -> np.ndarray:
+    """One level per pair and draw, by inverting the cumulative probabilities."""
+    pairs, draws = predictive.latent.mean.shape
+    drawn, levels = np.empty((pairs, draws), int), np.arange(predictive.level_weights.shape[1])
+    for draw in range(draws):
+        latent = Latent(*(part[:, draw : draw + 1].copy() for part in predictive.latent))
+        cumulative = predictive._replace(latent=latent).probabilities(levels).cumsum(axis=1)
+        drawn[:, draw] = (cumulative[:, :-1] < rng.random((pairs, 1))).sum(axis=1)
+    return drawn

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from bayestrust.core.checks import check_count
+from dataclasses import replace
+
+from bayestrust.core.checks import check_n_jobs, check_seed
 from bayestrust.core.errors import InputError
-from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset, check_data
-from bayestrust.ordinal import Priors, RatingModel, Sampling
-from bayestrust.posterior.predictor import Predictor
+from bayestrust.ordinal import Diagnostics, Priors, RatingModel, Sampling
+from bayestrust.posterior.model import PredictiveModel
+from bayestrust.posterior.options import FitOptions
 from bayestrust.posterior.result import Fit
-from bayestrust.posterior.shilling import surges
-from bayestrust.posterior.signals.cross_fitting import (
-    Learner,
-    calibrate,
-    held_out_rows,
-    rehearse,
-    with_learned_trust,
-)
-from bayestrust.posterior.stages import Stages
+from bayestrust.posterior.shilling import detect_shilling
+from bayestrust.posterior.signals.cross_fitting import TrustLearner, cross_fit, with_learned_trust
+from bayestrust.posterior.signals.stacking import StackingWeights
 from bayestrust.recommend.base import Algorithm
+
+# With fewer draws in all, a run is likely to fail its diagnostics however far apart they are.
+_LEAST_DRAWS_TO_RERUN = 200
 
 
 def fit(
     data: Dataset,
     algorithm: Algorithm | None = None,
     *,
-    learn_trust: Learner | None = None,
+    learn_trust: TrustLearner | None = None,
     priors: Priors | None = None,
     chains: int = 2,
     draws: int = 100,
@@ -35,67 +34,125 @@ def fit(
     n_jobs: int = -1,
     progress: bool = True,
 ) -> Fit:
-    """Fit the default model, or attach a posterior to a deterministic `algorithm`.
+    """Fit the default model, or attach a posterior to a deterministic algorithm.
 
-    Each chain keeps `draws` draws, one in `thin` sweeps. Left to itself, a run that fails its
-    diagnostics is repeated once, twice as long. With `screen`, the default model sets aside surges
-    of ratings from people whom nobody trusts, and reports them. An algorithm's baseline has effects
-    only, unless `priors` says otherwise. The result depends on `seed`, and not on `n_jobs`.
+    The default model is Bayesian ordered-probit matrix factorisation with implicit features.
+    Signals from linked people, or from the algorithm, shift its latent scores. Their stacking
+    weights are learned by cross-fitting, on ratings that brief runs of the model have not seen.
 
-    `learn_trust` makes the graph from a Dataset, as `bt.trust.discover_trust` does. It runs again
-    without the ratings that calibration holds out, so that the graph is not judged on its own data.
+    Parameters
+    ----------
+    data : Dataset
+        The ratings, and any links.
+    algorithm : Algorithm, optional
+        A deterministic recommender, whose output takes the place of the social signals.
+    learn_trust : callable, optional
+        Makes the graph from a Dataset, as `bt.trust.discover_trust` does. It runs again without
+        each fold of held-out ratings, so that the graph is not judged on its own data.
+    priors : Priors, optional
+        Of the rating model. By default `Priors()`, and with an algorithm, biases only.
+    chains : int, default 2
+        The number of independent chains.
+    draws : int, default 100
+        Number of posterior draws that each chain keeps.
+    thin : int, optional
+        One sweep in this many is kept. By default it follows the size of the data, and a run of
+        200 draws or more in all that fails its diagnostics is repeated once, twice as long.
+    screen : bool, default True
+        Whether the default model sets aside surges of ratings from people whom nobody trusts.
+        `Fit.set_aside` lists them.
+    seed : int, default 0
+        Seed of the random numbers.
+    n_jobs : int, default -1
+        Number of cores to use; -1 means all. Results do not depend on it.
+    progress : bool, default True
+        Whether to show a progress bar during long work.
 
+    Returns
+    -------
+    Fit
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the last run fails its diagnostics. The message gives the settings to try.
+
+    References
+    ----------
+    Albert and Chib (1993), Bayesian analysis of binary and polychotomous response data.
+    Salakhutdinov and Mnih (2008), Bayesian probabilistic matrix factorization using Markov chain
+    Monte Carlo.
+    Wolpert (1992), Stacked generalization.
+
+    Examples
+    --------
     >>> import bayestrust as bt
-    >>> data = bt.datasets.simulate(seed=0, users=60)
+    >>> data = bt.datasets.simulate(users=30)
     >>> top = bt.fit(data).recommend(data.ratings["user"][0], n=3)
     >>> top["rank"].tolist(), bool((top["lower"] < top["upper"]).all())
     ([1, 2, 3], True)
     """
-    _check(data, algorithm, priors, seed)
-    if learn_trust is None:
-        data.links.refuse_learned("Pass the function that learns it, as learn_trust=")
-    elif not callable(learn_trust):
-        raise InputError(
-            f"learn_trust must be a function of a Dataset; got {type(learn_trust).__name__}"
-        )
-    priors = priors or (Priors() if algorithm is None else Priors.with_tastes(0))
-    sampling = Sampling(chains, draws, thin)
-    sampling.check_size(len(data.users) + len(data.items), priors)
-    set_aside = surges(data, seed) if screen and algorithm is None else None
-    used = data.without(set_aside)
-    folds = map_tasks(
-        rehearse,
-        held_out_rows(len(used), algorithm, seed),
-        shared=(used, algorithm, priors, seed, learn_trust),
-        n_jobs=n_jobs,
-        progress="Calibrating" if progress else None,
+    check_seed(seed)
+    check_n_jobs(n_jobs)
+    _check_inputs(data, algorithm, priors, learn_trust)
+    options = FitOptions(
+        algorithm=algorithm,
+        priors=priors or (Priors() if algorithm is None else Priors.with_tastes(0)),
+        sampling=Sampling(chains, draws, thin),
+        screen=bool(screen) and algorithm is None,
+        seed=seed,
+        learned_trust=learn_trust is not None,
     )
-    calibration = calibrate(list(folds), algorithm is not None, chains * draws, seed)
+    options.sampling.check_size(len(data.users) + len(data.items), options.priors)
+
+    screened_rows = detect_shilling(data, seed) if options.screen else None
+    used = data.without(screened_rows)
+    stacking = cross_fit(used, options, learn_trust, n_jobs=n_jobs, progress=progress)
     if learn_trust is not None:
         used = with_learned_trust(used, learn_trust)
         data = data.replaced(links=used.links)
-    model = RatingModel.of(used, priors, seed=seed, n_jobs=n_jobs)
+    model, diagnostics = _sample(used, options, stacking, n_jobs=n_jobs, progress=progress)
+    diagnostics.warn_unless_converged(model.draws.sampling)
+    return Fit(
+        data=data,
+        options=replace(options, sampling=model.draws.sampling),
+        model=model,
+        diagnostics=diagnostics,
+        screened_rows=screened_rows,
+        updates=None,
+        ranker_or_data=used,
+    )
 
-    def sampled(sampling: Sampling, label: str) -> Predictor:
-        ratings = model.sample(
-            sampling, seed=seed, n_jobs=n_jobs, progress=label if progress else None
+
+def _sample(
+    data: Dataset, options: FitOptions, stacking: StackingWeights, *, n_jobs: int, progress: bool
+) -> tuple[PredictiveModel, Diagnostics]:
+    """Run the chains. If `thin` was left open and they have not converged, run longer ones."""
+    rating_model = RatingModel.of(data, options.priors, seed=options.seed, n_jobs=n_jobs)
+
+    def run(sampling: Sampling, label: str) -> tuple[PredictiveModel, Diagnostics]:
+        draws = rating_model.sample(
+            sampling, seed=options.seed, n_jobs=n_jobs, progress=progress, label=label
         )
-        return Predictor(Stages.on(ratings, used, algorithm, seed, n_jobs=n_jobs), calibration)
+        model = PredictiveModel.of(data, draws, options, stacking, n_jobs=n_jobs)
+        return model, model.diagnose()
 
-    sampling = sampling.sized_for(model.observed, priors)
-    predictor = sampled(sampling, "Sampling")
-    diagnostics = predictor.diagnose()
-    if thin is None and not diagnostics.converged and chains * draws >= 200:
-        del predictor  # Its draws are most of the memory.
-        sampling = sampling.longer()
-        predictor = sampled(sampling, "Not converged yet: sampling for longer")
-        diagnostics = predictor.diagnose()
-    diagnostics.warn_unless_converged(sampling)
-    return Fit(data, algorithm, predictor, diagnostics, set_aside)
+    asked = options.sampling
+    sampling = asked.sized_for(rating_model.observed, options.priors)
+    model, diagnostics = run(sampling, "Sampling")
+    may_rerun = asked.thin is None and asked.chains * asked.draws >= _LEAST_DRAWS_TO_RERUN
+    if diagnostics.converged or not may_rerun:
+        return model, diagnostics
+    del model  # Its draws are most of the memory.
+    return run(sampling.longer(), "Not converged yet: sampling for longer")
 
 
-def _check(data: Dataset, algorithm: Algorithm | None, priors: Priors | None, seed: int) -> None:
-    check_count(seed, "seed", 0)
+def _check_inputs(
+    data: Dataset,
+    algorithm: Algorithm | None,
+    priors: Priors | None,
+    learn_trust: TrustLearner | None,
+) -> None:
     check_data(data)
     if len(data) < 2:
         raise InputError(f"a fit needs at least 2 ratings; the data has {len(data)}")
@@ -105,3 +162,9 @@ def _check(data: Dataset, algorithm: Algorithm | None, priors: Priors | None, se
         )
     if not isinstance(priors, Priors | None):
         raise InputError(f"priors must be a bt.Priors; got {priors!r}")
+    if learn_trust is None:
+        data.links.refuse_learned("Pass the function that learns it, as learn_trust=")
+    elif not callable(learn_trust):
+        raise InputError(
+            f"learn_trust must be a function of a Dataset; got {type(learn_trust).__name__}"
+        )

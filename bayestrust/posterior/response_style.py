@@ -1,4 +1,15 @@
-"""Each user's habit of using some levels of the scale and not others."""
+"""Response style: a user's tendency to use some levels of the scale and to avoid others.
+
+Each user has a Gamma(a, a) factor on the odds of each level. After the user's ratings its mean is
+
+    (a + given) / (a + expected)
+
+where `given` counts the user's ratings at that level, and `expected` is the count that the rating
+model expects. The strength a is high for a user without a style. It has a log-normal prior on a
+grid, around a median that is learned for all users, and is averaged over its posterior.
+"""
+
+from __future__ import annotations
 
 from typing import NamedTuple
 
@@ -9,67 +20,71 @@ from scipy.special import gammaln, softmax
 from bayestrust.data.dataset import Dataset
 from bayestrust.ordinal.draws import RatingDraws
 
-# A user's own strength is one of these, log-normal around a median that is learned for all.
-_STRENGTHS = (3.0 ** np.arange(-1, 7))[:, None, None]
-_LOG_WIDTH = 1.5
+_STRENGTHS = 3.0 ** np.arange(-1, 7)
+_STRENGTH_LOG_SD = 1.5
+# The medians that are tried, and their own log-normal prior.
 _MEDIANS = 2.0 ** np.arange(-1, 11)
+_PRIOR_MEDIAN, _PRIOR_LOG_SD = 16, 2
 
 
-class Habits(NamedTuple):
-    """How often each user gave each level, and how often the rating model expected her to.
+class ResponseStyle(NamedTuple):
+    """The counts behind every user's style. The last row is the cold-start row."""
 
-    A level's odds are multiplied by (strength + given) / (strength + expected): the mean of a
-    Gamma factor with mean 1, after those counts. The strength, which is high for someone without
-    habits, is averaged over its posterior. The last row is a stranger's.
-    """
-
-    given: np.ndarray
-    expected: np.ndarray
+    given: np.ndarray  # (users + 1, levels)
+    expected: np.ndarray  # (users + 1, levels)
+    strengths: np.ndarray  # the grid of a user's strength
+    strength_log_sd: float  # of its log-normal prior
 
     @classmethod
-    def of(cls, data: Dataset, ratings: RatingDraws) -> "Habits":
+    def of(cls, data: Dataset, draws: RatingDraws) -> ResponseStyle:
         shape = len(data.users) + 1, len(data.scale)
         ones = np.ones(len(data), np.float32)
         given = sparse.coo_array((ones, (data.user, data.level)), shape=shape).toarray()
-        expected, order = np.zeros(shape, np.float32), data.by_user.entry
-        user = data.user[order]
-        for rows, latent in ratings.in_blocks(user, data.item[order]):
+        expected, by_user = np.zeros(shape, np.float32), data.by_user.entry
+        user = data.user[by_user]
+        for rows, latent in draws.in_blocks(user, data.item[by_user]):
             starts = np.flatnonzero(np.diff(user[rows], prepend=-1))
-            probabilities = latent.forecast(data.scale.levels)[0]
+            probabilities, _ = latent.forecast(data.scale.levels)
             expected[user[rows][starts]] += np.add.reduceat(probabilities, starts)
-        return cls(given, expected)
+        return cls(given, expected, _STRENGTHS, _STRENGTH_LOG_SD)
 
-    def of_users(self, user: np.ndarray) -> "UserHabits":
-        users, place = np.unique(user, return_inverse=True)
-        given, expected = self.given[users], self.expected[users]
-        shape, rate = _STRENGTHS + given, _STRENGTHS + expected
-        prior = _STRENGTHS * np.log(_STRENGTHS) - gammaln(_STRENGTHS)
-        evidence = (gammaln(shape) - shape * np.log(rate) + prior).sum(axis=2)
-        return UserHabits(place, evidence, (shape / rate).astype(np.float32))
+    def posterior(self, user: np.ndarray) -> StylePosterior:
+        """The Gamma-Poisson update for the user of each pair, at each strength."""
+        users, position = np.unique(user, return_inverse=True)
+        strength = self.strengths[:, None, None]
+        shape, rate = strength + self.given[users], strength + self.expected[users]
+        log_normaliser = strength * np.log(strength) - gammaln(strength)
+        log_evidence = (gammaln(shape) - shape * np.log(rate) + log_normaliser).sum(axis=2)
+        return StylePosterior(self, position, log_evidence, (shape / rate).astype(np.float32))
 
 
-class UserHabits(NamedTuple):
-    """The habits behind some pairs, at each strength."""
+class StylePosterior(NamedTuple):
+    """The styles of the users of some pairs, given each strength."""
 
-    place: np.ndarray  # (pairs,) each one's user
+    style: ResponseStyle
+    position: np.ndarray  # (pairs,) each pair's user, among the users below
     log_evidence: np.ndarray  # (strengths, users)
-    factor: np.ndarray  # (strengths, users, levels)
+    mean_factor: np.ndarray  # (strengths, users, levels)
 
-    def factors(self, median: float) -> np.ndarray:
+    def level_weights(self, median_strength: float) -> np.ndarray:
         """What each pair's odds of each level are multiplied by."""
-        log_prior = -((np.log(_STRENGTHS[:, 0] / median) / _LOG_WIDTH) ** 2) / 2
+        log_ratio = np.log(self.style.strengths[:, None] / median_strength)
+        log_prior = -((log_ratio / self.style.strength_log_sd) ** 2) / 2
         weight = softmax(self.log_evidence + log_prior, axis=0).astype(np.float32)
-        return (weight[:, :, None] * self.factor).sum(axis=0)[self.place]
+        return (weight[:, :, None] * self.mean_factor).sum(axis=0)[self.position]
 
 
-def best_median(folds: list[tuple[UserHabits, np.ndarray, np.ndarray]]) -> float:
-    """The median strength that best predicts held-out levels, given their plain probabilities."""
+def best_median_strength(folds: list[tuple[StylePosterior, np.ndarray, np.ndarray]]) -> float:
+    """The median strength that best predicts held-out ratings.
+
+    Each fold has its users' styles, the levels' probabilities without a style, and the true levels.
+    """
 
     def log_posterior(median: float) -> float:
-        total = -(np.log(median / 16) ** 2) / 8
-        for habits, probabilities, level in folds:
-            tilted = probabilities * habits.factors(median)
-            total += np.log(tilted[np.arange(len(level)), level] / tilted.sum(axis=1)).sum()
+        total = -(np.log(median / _PRIOR_MEDIAN) ** 2) / (2 * _PRIOR_LOG_SD**2)
+        for styles, probabilities, level in folds:
+            weighted = probabilities * styles.level_weights(median)
+            total += np.log(weighted[np.arange(len(level)), level] / weighted.sum(axis=1)).sum()
         return float(total)
 
     return float(max(_MEDIANS, key=log_posterior))

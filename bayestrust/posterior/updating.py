@@ -1,4 +1,8 @@
-"""Taking in new ratings: every one through a filter, and then exact draws where much is new."""
+"""Taking in new ratings without running the chains again.
+
+Every change goes through an ensemble filter, which is fast and approximate. A user or item that
+has had many such changes is then resampled exactly, from all of its ratings.
+"""
 
 from __future__ import annotations
 
@@ -9,72 +13,86 @@ import numpy as np
 from bayestrust.core.display import counted
 from bayestrust.data.dataset import Dataset
 from bayestrust.ordinal.draws import RatingDraws
+from bayestrust.ordinal.observed import ITEMS, USERS
 from bayestrust.ordinal.online.ensemble_filter import RatingChanges, filter_changes
 from bayestrust.ordinal.online.resample import draw_from_prior, resample_entities, select_entities
 
-# A member is redrawn from all its ratings once this share of them came through the filter. That
-# bounds the filter's drift, and the cost per new rating, however many updates follow each other.
+# An entity is resampled once this share of its ratings came through the filter. That bounds the
+# filter's error, and the cost per new rating, however many updates follow each other.
 _FILTERED_SHARE = 1 / 3
-_SWEEPS = 2
-_FEW_CHANGES = 100
+_RESAMPLING_SWEEPS = 2
+_FEW_CHANGES = 100  # never a reason to fit again
 
 
-class Drift(NamedTuple):
-    """How far a fit has come from the ratings that its chains saw."""
+class UpdateState(NamedTuple):
+    """What `Fit.update` has taken in since the chains ran."""
 
-    sampled: int
+    sampled: int  # the number of ratings that the chains saw
     changes: int  # ratings added or taken back since
     filtered: tuple[np.ndarray, ...]  # per user and per item: changes since its last exact draw
 
     @property
-    def outgrown(self) -> bool:
+    def needs_refit(self) -> bool:
         return self.changes > max(self.sampled / 2, _FEW_CHANGES)
 
     def __str__(self) -> str:
         advice = " What all ratings share may be out of date: run bayestrust.fit(fit.data)."
         return (
             f"Updated, with {counted(self.changes, 'change')} to the {self.sampled:,} ratings that "
-            f"the chains saw.{advice if self.outgrown else ''}"
+            f"the chains saw.{advice if self.needs_refit else ''}"
         )
 
 
-def updated_ratings(
-    ratings: RatingDraws, drift: Drift | None, old: Dataset, new: Dataset, seed: int
-) -> tuple[RatingDraws, Drift]:
-    """Draws that know `new`, whose codes extend those of `old`. `ratings` stays as it is."""
-    news, sizes = _news(old, new), (len(new.users), len(new.items))
-    before = len(old.users), len(old.items)
-    drift = drift or Drift(len(old), 0, tuple(np.zeros(size, np.int32) for size in before))
-    if not len(news.sign) and sizes == before:
-        return ratings, drift
-    rng = np.random.default_rng([seed, len(new), int(news.user.sum()), int(news.item.sum())])
-    known, codes = (old.user, old.item), (new.user, new.item)
-    members = (
-        np.r_[:had, np.full(has - had + 1, -1)] for had, has in zip(before, sizes, strict=True)
-    )
-    ratings, chosen, left = select_entities(ratings, *members), [], []
-    for side, size in enumerate(sizes):
-        had, has, waiting = (np.bincount(c[side], minlength=size) for c in (known, codes, news))
-        fresh = (had == 0) & ((has > 0) | (np.arange(size) >= before[side]))
-        draw_from_prior(ratings, side, np.flatnonzero(fresh), codes, rng)
-        waiting[: before[side]] += drift.filtered[side]
-        chosen.append(np.flatnonzero((has > 0) & (waiting >= _FILTERED_SHARE * has)))
-        waiting[chosen[-1]] = 0
-        left.append(waiting.astype(np.int32))
-    filter_changes(ratings, news, known)
-    for side in (0, 1):
-        resample_entities(ratings, side, chosen[side], codes, new.level, _SWEEPS, rng)
-    return ratings, Drift(drift.sampled, drift.changes + len(news.sign), tuple(left))
+def update_draws(
+    draws: RatingDraws, state: UpdateState | None, old: Dataset, new: Dataset, seed: int
+) -> tuple[RatingDraws, UpdateState]:
+    """Draws that know `new`, whose codes extend those of `old`. `draws` stays as it is."""
+    changes = _changes_between(old, new)
+    old_sizes, new_sizes = (len(old.users), len(old.items)), (len(new.users), len(new.items))
+    state = state or UpdateState(len(old), 0, tuple(np.zeros(n, np.int32) for n in old_sizes))
+    if not len(changes.sign) and new_sizes == old_sizes:
+        return draws, state
+    rng = np.random.default_rng([seed, len(new), int(changes.user.sum()), int(changes.item.sum())])
+    old_codes, new_codes = (old.user, old.item), (new.user, new.item)
+    draws = select_entities(draws, *map(_with_cold_start_rows, old_sizes, new_sizes))
+
+    to_resample, still_filtered = [], []
+    for side in (USERS, ITEMS):
+        old_count, new_count, filtered = (
+            np.bincount(codes[side], minlength=new_sizes[side])
+            for codes in (old_codes, new_codes, (changes.user, changes.item))
+        )
+        is_added = np.arange(new_sizes[side]) >= old_sizes[side]
+        needs_prior = (old_count == 0) & ((new_count > 0) | is_added)
+        draw_from_prior(draws, side, np.flatnonzero(needs_prior), new_codes, rng)
+        filtered[: old_sizes[side]] += state.filtered[side]
+        due = np.flatnonzero((new_count > 0) & (filtered >= _FILTERED_SHARE * new_count))
+        filtered[due] = 0
+        to_resample.append(due)
+        still_filtered.append(filtered.astype(np.int32))
+
+    filter_changes(draws, changes, old_codes)
+    for side, due in enumerate(to_resample):
+        resample_entities(
+            draws, side, due, new_codes, new.level, sweeps=_RESAMPLING_SWEEPS, rng=rng
+        )
+    total_changes = state.changes + len(changes.sign)
+    return draws, UpdateState(state.sampled, total_changes, tuple(still_filtered))
 
 
-def _news(old: Dataset, new: Dataset) -> RatingChanges:
+def _with_cold_start_rows(old_size: int, new_size: int) -> np.ndarray:
+    """The old entities, a copy of the cold-start row for each added one, and that row itself."""
+    return np.r_[:old_size, np.full(new_size - old_size + 1, -1)]
+
+
+def _changes_between(old: Dataset, new: Dataset) -> RatingChanges:
     """The ratings that only `old` has, and then those that only `new` has."""
     shape = len(new.users), len(new.items), len(new.scale)
     before, after = (np.ravel_multi_index((d.user, d.item, d.level), shape) for d in (old, new))
-    # Most updates only append, and then nothing needs sorting.
-    shared = min(len(before), len(after))
-    same = int(np.argmin(np.r_[before[:shared] == after[:shared], False]))
-    gone = np.setdiff1d(before[same:], after[same:], assume_unique=True)
-    come = np.sort(np.setdiff1d(after[same:], before[same:], assume_unique=True))
-    user, item, level = np.array(np.unravel_index(np.r_[gone, come], shape))
-    return RatingChanges(user, item, level, np.repeat([-1, 1], [len(gone), len(come)]))
+    # Most updates only append, and skipping the common prefix then leaves little to sort.
+    shorter = min(len(before), len(after))
+    prefix = int(np.argmin(np.r_[before[:shorter] == after[:shorter], False]))
+    removed = np.setdiff1d(before[prefix:], after[prefix:], assume_unique=True)
+    added = np.sort(np.setdiff1d(after[prefix:], before[prefix:], assume_unique=True))
+    user, item, level = np.array(np.unravel_index(np.r_[removed, added], shape))
+    return RatingChanges(user, item, level, np.repeat([-1, 1], [len(removed), len(added)]))

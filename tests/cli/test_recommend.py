@@ -103,16 +103,21 @@ def test_predict_crosses_users_with_items(run, fit):
     assert_same(printed, fit.predict(pd.DataFrame({"user": USER, "item": fit.items[:2]})))
 
 
-def test_explain_prints_parts_that_add_up(run, fit, capsys, tmp_path):
+def test_explain_prints_the_parts(run, fit, capsys, tmp_path):
     asked, found = ["explain", "fit.nc", "--user", USER, "--item", ITEM], fit.explain(USER, ITEM)
     printed = run(*asked, "--plot", str(tmp_path / "why.png"))
-    assert printed["contribution"].sum() == pytest.approx(found.mean)
+    assert_same(printed[["part", "contribution"]], found.parts[["part", "contribution"]])
     assert printed["path"].dropna().str.startswith(f"{USER} > ").all() and printed["path"].count()
     assert main([*asked, "--format", "json"]) == 0
     assert any(
         row["path"] and row["path"][0] == USER for row in json.loads(capsys.readouterr().out)
     )
     assert main(asked) == 0 and f"{found.mean:.2f}" in capsys.readouterr().out
+
+
+def test_a_saved_fit_is_ready_to_recommend_without_learning(run, monkeypatch):
+    monkeypatch.delattr(type(bt.load("fit.nc").ranker), "fit")
+    assert len(run("recommend", "fit.nc", "--user", USER, "-n", "3")) == 3
 
 
 def test_update_saves_a_fit_that_knows_the_newcomer(run, fit, tmp_path):

@@ -7,8 +7,8 @@ from scipy.special import logsumexp, ndtr
 import bayestrust as bt
 from bayestrust.data import Links
 from bayestrust.evaluate import rewire
-from bayestrust.evaluate.networks.shift import PRIOR_SD, Intervals, normal_evidence
-from bayestrust.evaluate.networks.social import Asked, Voices
+from bayestrust.evaluate.networks.shift import PRIOR_SD, ShiftLikelihood, normal_log_bayes_factor
+from bayestrust.evaluate.networks.signals import OrderedPairs, ValueHistory
 
 DATA = bt.datasets.simulate(seed=3, users=150)
 UNDATED = bt.Dataset(DATA.ratings.drop(columns="time"), DATA.trust)
@@ -87,16 +87,16 @@ def test_unusable_graphs_are_refused(networks, message):
 def test_signals_agree_with_a_slow_version():
     data, rng = bt.datasets.simulate(seed=0, users=25), np.random.default_rng(0)
     turn, value = rng.permutation(len(data)), rng.normal(size=(len(data), 2)).astype(np.float32)
-    said, links = Asked(data.user, data.item, turn), data.links
-    heard = Voices(said, value, (len(data.items), len(data.users))).hear(links, said)
+    pairs, links = OrderedPairs(data.user, data.item, turn), data.links
+    sums = ValueHistory(pairs, value, len(data.users), len(data.items)).neighbour_sums(links, pairs)
     weights = np.zeros((len(data.users),) * 2)
     weights[links.source, links.target] = links.weight
     for row in range(len(data)):
         earlier = (data.item == data.item[row]) & (turn < turn[row])
         own, degree = weights[data.user[row], data.user[earlier]], abs(weights).sum(0)[data.user]
-        crowd = np.average(value[earlier], 0, degree[earlier]) if own.any() else 0
-        assert heard.total[row] == pytest.approx(own @ (value[earlier] - crowd), abs=1e-5)
-        assert heard.weight[row] == pytest.approx(abs(own).sum())
+        item_mean = np.average(value[earlier], 0, degree[earlier]) if own.any() else 0
+        assert sums.total[row] == pytest.approx(own @ (value[earlier] - item_mean), abs=1e-5)
+        assert sums.weight[row] == pytest.approx(abs(own).sum())
 
 
 @pytest.mark.parametrize(("count", "strength"), [(10, 0.0), (300, 0.0), (300, 0.8)])
@@ -110,10 +110,10 @@ def test_bayes_factors_agree_with_quadrature(count, strength):
     ordinal = np.log(
         ndtr(edges[level] - signal * grid) - ndtr(edges[level - 1] - signal * grid) + 1e-300
     )
-    ratings = Intervals(edges[level - 1][:, 0], edges[level][:, 0], signal)
+    ratings = ShiftLikelihood(edges[level - 1][:, 0], edges[level][:, 0], signal)
     for found, logs in (
-        (ratings.posterior()[1], ordinal.sum(0)),
-        (normal_evidence(latent, signal)[0], -((latent - signal * grid) ** 2).sum(0) / 2),
+        (ratings.posterior().log_bayes_factor, ordinal.sum(0)),
+        (normal_log_bayes_factor(latent, signal)[0], -((latent - signal * grid) ** 2).sum(0) / 2),
     ):
         assert found == pytest.approx(logsumexp(prior + logs) - logs[400], abs=0.02)
 

@@ -1,4 +1,4 @@
-"""The statistical promises of a fit: coverage, calibration, the trust term and resistance."""
+"""The statistical promises of a fit: coverage, calibration, and the worth of the signals."""
 
 from dataclasses import replace
 
@@ -8,10 +8,9 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import bayestrust as bt
-from bayestrust.evaluate import inject, score_ratings, split, summarise
-from bayestrust.ordinal import Priors
-from bayestrust.posterior.shilling import surges, vouched_for
+from bayestrust.evaluate import score_ratings, split, summarise
 from bayestrust.posterior.signals import cross_fitting
+from bayestrust.posterior.signals.protocol import Signal
 
 
 def unrated_pairs(data, count=4000):
@@ -105,55 +104,32 @@ def test_a_user_who_never_gives_half_stars_is_not_expected_to():
 
 def test_an_algorithms_interval_follows_the_amount_and_agreement_of_its_evidence():
     data = bt.datasets.simulate(seed=0, users=100)
-    predictor = bt.fit(data, bt.recommend.UserCF(), thin=3).predictor
-    user, item = np.zeros(4, int), np.zeros(4, int)
-    baseline = predictor.stages.ratings.latent(user, item)
-    (signal,) = predictor.stages.adviser.signals(user, item, baseline)
-    columns = np.array([[0, 0, 0, 0], [0, 1, 20, 20], [0, 0, 0, 9], [0, 0, 0, 0]], np.float32)
-    calibration = replace(predictor.calibration, revealable=np.float32([0.2]))
-    moved = calibration.apply(baseline, [type(signal)(*columns[:, :, None])], user, item)
+    fit = bt.fit(data, bt.recommend.UserCF(), thin=3)
+    user, item, zero = np.zeros(4, int), np.zeros(4, int), np.zeros((4, 1), np.float32)
+    raters, variance = np.float32([[0, 1, 20, 20], [0, 0, 0, 9]])[:, :, None]
+    signal = Signal(offset=zero, raters=raters, rater_variance=variance, offset_variance=zero)
+    stacking = replace(fit.model.stacking, explainable_variance=np.float32([0.2]))
+    moved = stacking.shift(fit.draws.latent(user, item), [signal], user, item)
     nobody, one, many, quarrelling = moved.mean.std(axis=1)
     assert nobody > one > many
     assert quarrelling > many
 
 
-def test_the_calibrations_gradient_is_that_of_its_score():
+def test_the_stacking_gradient_is_that_of_its_score():
     data = bt.datasets.simulate(seed=0, users=100)
-    fold = cross_fitting.rehearse(np.arange(0, len(data), 5), data, None, Priors(rank=0), 0)
+    options = bt.posterior.FitOptions(
+        algorithm=None,
+        priors=bt.Priors(rank=0),
+        sampling=bt.ordinal.Sampling(),
+        screen=False,
+        seed=0,
+        learned_trust=False,
+    )
+    fold = cross_fitting.predict_held_out(np.arange(0, len(data), 5), data, options)
     logs = np.r_[np.log([1.5, 1, 0.5, 0.3] * 3), 0.1]
-    numerical = approx_fprime(logs, lambda at: cross_fitting._log_scores(fold, at)[0].sum(), 1e-3)
-    found = cross_fitting._log_scores(fold, logs)[1].sum(axis=1)
+    numerical = approx_fprime(logs, lambda at: cross_fitting.log_scores(fold, at)[0].sum(), 1e-3)
+    found = cross_fitting.log_scores(fold, logs)[1].sum(axis=1)
     np.testing.assert_allclose(found, numerical, rtol=0.03, atol=0.5)
-
-
-@pytest.mark.parametrize("ring", [0, 3])
-def test_profiles_that_nobody_trusts_barely_move_an_item(ring):
-    data = bt.datasets.simulate(seed=0, links=6000)
-    means = data.ratings.groupby("item")["rating"].agg(["mean", "size"])
-    target = means[means["size"].between(10, 40)]["mean"].idxmin()
-    attacked = inject(data, "average", target, profiles=30, ring=ring)
-    pairs = pd.DataFrame({"user": data.users.labels, "item": target})
-    fits = bt.fit(data, thin=3), bt.fit(attacked, thin=3), bt.fit(attacked, thin=3, screen=False)
-    clean, screened, exposed = (fit.predict(pairs)["mean"].mean() for fit in fits)
-    assert screened - clean < 0.5 * (exposed - clean)
-    assert set(fits[1].set_aside["item"]) >= {target}
-    assert "were not used" in repr(fits[1])
-
-
-def test_screening_leaves_honest_data_alone():
-    data = bt.datasets.simulate(seed=0)
-    assert 0.5 < vouched_for(data.links).mean() < 1
-    assert len(surges(data, 0)) == len(surges(data.with_trust(None), 0)) == 0
-
-
-def test_an_item_that_only_strangers_rated_gets_no_confident_wrong_answer():
-    data = bt.datasets.simulate(seed=0)
-    values = [5] * 40 + [4] * 4 + [3] * 4 + [2] * 4
-    new = pd.DataFrame({"user": [f"new {k}" for k in range(52)], "item": "Hit", "rating": values})
-    aside = data.extend(new)
-    aside = aside.select(surges(aside, 0)).ratings
-    assert set(aside["item"]) == {"Hit"}
-    assert aside["rating"].mean() == pytest.approx(np.mean(values), abs=0.1)
 
 
 def test_a_graph_learned_from_noise_is_not_believed():

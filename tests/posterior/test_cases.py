@@ -101,17 +101,15 @@ def test_links_are_directed_and_an_undirected_graph_goes_both_ways(fit):
     assert_frame_equal(fit(ratings, nx.Graph([(0, 1)])).predict(asked), both)
 
 
-def test_a_distrusted_person_and_her_friends_are_never_followed(fit):
-    ratings = pd.concat(
-        [crowd(12, ITEMS), pairs([1, 2], ["hers", "her friend's"]).assign(rating=5)]
-    )
+def test_a_distrusted_person_and_their_friends_are_never_followed(fit):
+    ratings = pd.concat([crowd(12, ITEMS), pairs([1, 2], ["own", "a friend's"]).assign(rating=5)])
     links = pd.DataFrame({"source": [99, 1], "target": [1, 2], "weight": [-1, 1]})
     fitted = fit(ratings, links)
-    assert 2 not in fitted.explain(99, "her friend's").parts["who"].tolist()
-    parts = fitted.explain(99, "hers").parts
+    assert 2 not in fitted.explain(99, "a friend's").parts["who"].tolist()
+    parts = fitted.explain(99, "own").parts
     assert (parts.loc[parts["who"] == 1, "trust"] < 0).all()
     lists = fitted.recommend([99, 100], 7).pivot(index="item", columns="user", values="score")
-    assert (lists[99] / lists[100])[["hers", "her friend's"]].max() < 1.1
+    assert (lists[99] / lists[100])[["own", "a friend's"]].max() < 1.1
 
 
 def test_a_list_is_as_long_as_there_are_items_to_offer(fit):

@@ -3,6 +3,7 @@
 import copy
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -191,13 +192,20 @@ def test_the_parts_of_an_explanation_add_up(model):
     fit = fitted(model)
     asked = pd.concat([PAIRS.head(8), pairs(["lurker", "stranger", ODD[1]], [HIT, "new", HIT])])
     codes = DATA.encode(asked)
-    latent = fit.predictor.outlook(*codes).latent.mean.mean(axis=1)
-    for row, score in zip(fit.predict(asked).itertuples(), latent, strict=True):
+    latent = fit.model.predictive(*codes).latent.mean.mean(axis=1)
+    # With every level given as often as expected, the prediction has no response style in it.
+    style = fit.model.response_style
+    neutral = replace(fit.model, response_style=style._replace(given=style.expected))
+    without_style = replace(fit, model=neutral).predict(asked)["mean"]
+    rows = fit.predict(asked).itertuples()
+    for row, score, plain_mean in zip(rows, latent, without_style, strict=True):
         found = fit.explain(row.user, row.item)
         parts = found.parts
         assert (found.user, found.item, found.basis) == (row.user, row.item, row.basis)
         assert parts["latent"].sum() == pytest.approx(score, abs=1e-4)
-        assert parts["contribution"].sum() == pytest.approx(row.mean)
+        is_style, contribution = parts["part"] == "habit", parts["contribution"]
+        assert contribution[~is_style].sum() == pytest.approx(plain_mean, abs=1e-5)
+        assert contribution[is_style].item() == pytest.approx(row.mean - plain_mean, abs=1e-5)
         assert found.largest(4)["contribution"].sum() == pytest.approx(row.mean)
         assert (parts["latent"] * parts["contribution"])[1:].min() >= 0
         named = parts.dropna(subset="who").merge(
@@ -211,14 +219,14 @@ def test_the_parts_of_an_explanation_add_up(model):
 @every_model
 def test_a_newcomer_is_served_and_the_old_fit_stays(model):
     fit, asked = fitted(model), pairs("stranger", ITEMS[2:])
-    before, untouched = copy.deepcopy(fit.predictor.stages.ratings), fit.predict(PAIRS)
+    before, untouched = copy.deepcopy(fit.draws), fit.predict(PAIRS)
     fond, cross = (fit.update(pairs("stranger", ITEMS[:2]).assign(rating=r)) for r in (5, 1))
     anyone, high, low = (f.predict(asked) for f in (fit, fond, cross))
     assert low["mean"].mean() + 0.1 < anyone["mean"].mean() < high["mean"].mean() - 0.1
     assert not high["basis"].str.contains("unknown").any()
     assert not set(ITEMS[:2]) & set(fond.recommend("stranger", 30)["item"])
     assert_frame_equal(fit.predict(PAIRS), untouched, check_exact=True)
-    after = fit.predictor.stages.ratings
+    after = fit.draws
     for old, new in zip((*before.users, *before.items), (*after.users, *after.items), strict=True):
         np.testing.assert_array_equal(old, new)
     assert len(fit.data) == len(RATINGS) and "stranger" not in fit.users

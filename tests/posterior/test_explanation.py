@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 
 import bayestrust as bt
 
@@ -21,14 +22,14 @@ def explained(algorithm, ratings, links):
 
 
 class ThreeToOne(bt.recommend.Algorithm):
-    """Bob says one star over the baseline, and Cy, with a third of his weight, two under."""
+    """Bob says one star over the baseline, and Cy, with a third of Bob's weight, two under."""
 
     def vote(self, inputs, user, item):
         baseline = inputs.user_baseline[user] + inputs.item_baseline[item]
         return inputs.data.users.codes(["Bob", "Cy"]), [3, 1], [baseline + 1, baseline - 2]
 
 
-def test_each_voter_gets_her_weight_times_her_distance_from_the_baseline():
+def test_each_voter_gets_its_weight_times_its_distance_from_the_baseline():
     _, found, people = explained(ThreeToOne(), {"Bob": 4, "Cy": 2}, [("Ann", "Bob", 1)])
     assert found.parts["part"].tolist()[:4] == ["baseline", "user", "item", "habit"]
     assert people.index.tolist() == ["Bob", "Cy"] and people["rating"].tolist() == [4, 2]
@@ -37,10 +38,10 @@ def test_each_voter_gets_her_weight_times_her_distance_from_the_baseline():
         assert people[column]["Cy"] / people[column]["Bob"] == pytest.approx(-2 / 3, rel=1e-4)
 
 
-def test_a_friend_of_a_friend_comes_with_her_path_and_the_product_of_its_weights():
+def test_a_friend_of_a_friend_comes_with_the_path_and_the_product_of_its_weights():
     links = [("Ann", "Bob", 0.9), ("Bob", "Cy", 0.9)]
     fit, found, people = explained(bt.recommend.TrustWeighted(depth=2), {"Cy": 5}, links)
-    posterior, cy = fit.predictor.stages.adviser.links, people.loc["Cy"]
+    posterior, cy = fit.links, people.loc["Cy"]
     assert cy["path"] == ("Ann", "Bob", "Cy") and not cy["mirrored"] and cy["contribution"] > 0
     product = posterior.draws(50_000, seed=9).prod(axis=0)
     assert cy["trust"] == pytest.approx(product.mean(), abs=0.01)
@@ -66,6 +67,34 @@ def test_strangers_have_no_parts_of_their_own_and_an_item_part_is_its_lead_over_
     lead = known.parts.set_index("part")["contribution"]["item"]
     assert lead == pytest.approx(known.mean - nobody.mean, abs=0.06) and abs(lead) > 0.1
     assert known.rated is None and fit.explain(*CROWD.iloc[0, :2]).rated == CROWD["rating"][0]
+
+
+def test_the_baselines_parts_are_the_posterior_means_of_the_biases_and_factors():
+    fit, asked = bt.fit(bt.Dataset(CROWD), draws=50, thin=1), CROWD.head(1)
+    parts = fit.explain(*asked.iloc[0, :2]).parts.set_index("part")
+    user, item = (
+        side.read(np.r_[code, -1])[0]  # (bias and factors, this one and a new one, draws)
+        for side, code in zip(
+            (fit.draws.users, fit.draws.items), fit.data.encode(asked), strict=True
+        )
+    )
+    wanted = {
+        "baseline": (user[0, 1] + item[0, 1]).mean(),
+        "user": (user[0, 0] - user[0, 1]).mean(),
+        "item": (item[0, 0] - item[0, 1]).mean(),
+        "taste": (user[1:, 0] * item[1:, 0]).sum(axis=0).mean(),
+        "habit": 0,
+    }
+    assert parts["latent"].to_dict() == pytest.approx(wanted, abs=1e-5)
+
+
+def test_the_first_contribution_is_the_expected_rating_at_the_baseline_alone():
+    fit, asked = bt.fit(bt.Dataset(CROWD), draws=50, thin=1), CROWD.head(1)
+    parts = fit.explain(*asked.iloc[0, :2]).parts
+    mean, inverse_sd, cutpoints = fit.model.predictive(*fit.data.encode(asked)).latent
+    moved = parts["latent"][1:].sum()
+    wanted = 1 + ndtr((mean - moved - cutpoints) * inverse_sd).sum(axis=0).mean()
+    assert abs(moved) > 0.01 and parts["contribution"][0] == pytest.approx(wanted, abs=1e-4)
 
 
 def test_a_long_explanation_is_shown_in_rows_that_still_add_up():

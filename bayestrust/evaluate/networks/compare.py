@@ -10,40 +10,59 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from bayestrust.core.checks import check_choice, check_count
+from bayestrust.core.checks import check_choice, check_count, check_seed
 from bayestrust.core.display import Result, Summary, counted
 from bayestrust.core.errors import InputError
 from bayestrust.core.parallel import map_tasks
 from bayestrust.core.storage.netcdf import Saveable
 from bayestrust.data.dataset import Dataset, check_data
+from bayestrust.data.links import Links
 from bayestrust.evaluate.metrics import clustered_error
-from bayestrust.evaluate.networks import evidence as measures
-from bayestrust.evaluate.networks.evidence import FOLDS, Evidence, Graph, Study
+from bayestrust.evaluate.networks.bayes_factor import GraphEvidence, graph_evidence
+from bayestrust.evaluate.networks.held_out import (
+    SIGNAL_NAMES,
+    held_out_likelihoods,
+    log_score_gains,
+)
 from bayestrust.evaluate.networks.rewiring import rewire
-from bayestrust.evaluate.networks.shift import Intervals
+from bayestrust.evaluate.networks.shift import ShiftLikelihood
+from bayestrust.evaluate.networks.study import FOLDS, GraphStudy, RivalGraph, among_users
 from bayestrust.evaluate.splits import COLD, deal
 
 NONE = "none"
-_STRONG = 3.0  # a Bayes factor of 20
-_ERRORS = 2.0
+_STRONG_EVIDENCE = 3.0  # a Bayes factor of 20
+_STANDARD_ERRORS = 2.0
 _LEAST_RATINGS = 20
-_STRENGTHS = ["outgoing", "incoming", "generosity"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkComparison(Result, Saveable):
-    """What `compare_networks` returns. In `table`, each graph stands against the row "none".
+    """Rival graphs, each against no graph, as `compare_networks` returns them.
 
-    `elpd_diff` is the gain in the total log score of held-out ratings, and `se` its standard error
-    over users. `spread` is how much the log Bayes factor varies with the draw of the baseline, and
-    `reach` the share of ratings that follow a linked person's. `strengths` says how much of linked
-    people's excess carries over, and `by_user` has each user's part of each gain.
+    Attributes
+    ----------
+    table : DataFrame
+        One row per graph, and the row "none". `log_bayes_factor` is against no graph, and `spread`
+        is its standard deviation over the draws of the baseline. `elpd_diff` is the gain in the
+        total log score of held-out ratings, and `se` its standard error over users. The `cold_`
+        columns count only users with few ratings. `reach` is the share of ratings that follow a
+        linked person's.
+    strengths : DataFrame
+        For each graph and signal, how much of linked people's excess carries over.
+    by_user : DataFrame
+        Each user's part of each graph's `elpd_diff`.
+    log_score : float
+        Of all held-out ratings, without a graph.
+    ratings : int
+        The number of ratings.
+    tastes : int
+        The number of latent factors in the baseline.
     """
 
     table: pd.DataFrame
     strengths: pd.DataFrame
     by_user: pd.DataFrame
-    log_score: float  # of all held-out ratings, without a graph
+    log_score: float
     ratings: int
     tastes: int
 
@@ -56,12 +75,12 @@ class NetworkComparison(Result, Saveable):
         )
         if len(better):
             gain = 100 * graphs["elpd_diff"][better[0]] / -self.log_score
-            told = f"{better[0]!r} is better than no graph, by {gain:.2g}% of the log loss"
+            finding = f"{better[0]!r} is better than no graph, by {gain:.2g}% of the log loss"
             if len(better) == 1:
-                return f"{told}."
+                return f"{finding}."
             lead, error = self.difference(better[0], better[1])
-            how = "clearly" if lead > _ERRORS * error else "not clearly"
-            return f"{told}, and {how} better than {better[1]!r}, which also helps."
+            how = "clearly" if lead > _STANDARD_ERRORS * error else "not clearly"
+            return f"{finding}, and {how} better than {better[1]!r}, which also helps."
         if len(unclear):
             return f"There are signs that {unclear[0]!r} helps, but too few to be sure."
         if len(graphs) == 1:
@@ -69,24 +88,53 @@ class NetworkComparison(Result, Saveable):
         return "None of these graphs is shown to be better than no graph."
 
     def difference(self, name: str, other: str) -> tuple[float, float]:
-        """One graph's held-out log score less another's, and its paired standard error."""
+        """One graph's held-out log score less another's, and its paired standard error.
+
+        Parameters
+        ----------
+        name, other : str
+            Two rows of `table`.
+
+        Returns
+        -------
+        difference : float
+            Positive if `name` predicts better.
+        standard_error : float
+            Over users.
+
+        Examples
+        --------
+        >>> import bayestrust as bt
+        >>> result = bt.compare_networks(bt.datasets.simulate(seed=0))
+        >>> difference, standard_error = result.difference("declared", "rewired")
+        >>> difference > 2 * standard_error
+        True
+        """
         for given in (name, other):
             check_choice(given, list(self.table.index), "the graph")
         lead = (self.by_user[name] - self.by_user[other]).to_numpy()
         return float(lead.sum()), clustered_error(lead, np.arange(len(lead)))
 
     def summary(self) -> Summary:
-        knows = "user and item effects" + (f" and {counted(self.tastes, 'taste')}") * bool(
-            self.tastes
-        )
+        """What the display shows.
+
+        Returns
+        -------
+        Summary
+            The verdict, the table, and how to read it.
+        """
+        knows = "user and item effects"
+        if self.tastes:
+            knows += f" and {counted(self.tastes, 'taste')}"
         return Summary(
             self.verdict,
             self.table.drop(columns=["spread", "cold_log_bayes_factor"]),
             (
                 f"The baseline knows {knows}. elpd_diff is the gain in log score on "
                 f"{self.ratings:,} held-out ratings; cold users have under {COLD} to learn from.",
-                f"Better means a log Bayes factor above {_STRONG:g} and a gain above {_ERRORS:g} "
-                "standard errors. Shared taste and influence cannot be told apart.",
+                f"Better means a log Bayes factor above {_STRONG_EVIDENCE:g} and a gain above "
+                f"{_STANDARD_ERRORS:g} standard errors. Shared taste and influence cannot be told "
+                "apart.",
             ),
         )
 
@@ -102,24 +150,50 @@ def compare_networks(
 ) -> NetworkComparison:
     """Ask whether each graph explains and predicts the ratings better than no graph.
 
-    `networks` maps names to links (a table or a networkx graph); by default it holds the data's
-    own links and a rewiring of them. Give a graph that is learned from the ratings as a function
-    of a Dataset, such as `bt.trust.discover_trust`: it never sees the ratings it is judged on.
-    With `tastes`, say 10, a graph gets credit only for what so many latent tastes miss.
+    Linked people's residuals and biases shift the latent scores of an ordered-probit baseline. A
+    graph is judged by the Bayes factor of that shift, with each rating conditioned on the earlier
+    ones, and by its gain in log score in five-fold cross-validation.
 
+    Parameters
+    ----------
+    data : Dataset
+        The ratings.
+    networks : dict, optional
+        Maps names to links, as a table or a networkx graph. By default it holds the data's own
+        links and a rewiring of them. Give a graph that is learned from the ratings as a function of
+        a Dataset, such as `bt.trust.discover_trust`: it then never sees the ratings that judge it.
+    tastes : int, default 0
+        The number of latent factors in the baseline. A graph gets credit only for what they miss.
+    seed : int, default 0
+        Seed of the random numbers.
+    n_jobs : int, default -1
+        Number of cores to use; -1 means all. Results do not depend on it.
+    progress : bool, default True
+        Whether to show a progress bar during long work.
+
+    Returns
+    -------
+    NetworkComparison
+
+    References
+    ----------
+    Kass and Raftery (1995), Bayes factors.
+
+    Examples
+    --------
     >>> import bayestrust as bt
     >>> compare_networks(bt.datasets.simulate(seed=0)).table["verdict"].to_dict()
     {'none': '', 'declared': 'better', 'rewired': 'no better'}
     """
     check_data(data)
     check_count(tastes, "tastes", 0)
-    check_count(seed, "seed", 0)
+    check_seed(seed)
     if len(data) < _LEAST_RATINGS:
         raise InputError(f"a comparison needs {_LEAST_RATINGS} ratings; the data has {len(data)}")
-    study = Study.of(data, _graphs(data, networks, seed), tastes, seed)
-    fold = deal(len(data), FOLDS, seed)
-    folds = [np.flatnonzero(fold == number) for number in range(FOLDS)]
-    evidence, *forecasts = map_tasks(
+    study = GraphStudy.of(data, _graphs(data, networks, seed), tastes, seed)
+    fold_of_rating = deal(len(data), FOLDS, seed)
+    folds = [np.flatnonzero(fold_of_rating == number) for number in range(FOLDS)]
+    evidence, *by_fold = map_tasks(
         _measure,
         [None, *folds],
         shared=(study,),
@@ -128,64 +202,69 @@ def compare_networks(
         steps=len(study.graphs),
     )
     user, item = data.user[np.concatenate(folds)], data.item[np.concatenate(folds)]
+    is_cold = np.concatenate([_training_counts(data, rows) < COLD for rows in folds])
     counts = np.bincount(data.user)
-    cold = (
-        np.concatenate(
-            [
-                (counts - np.bincount(data.user[r], minlength=len(counts)))[data.user[r]]
-                for r in folds
-            ]
-        )
-        < COLD
-    )
-    rows, strengths, by_user = {}, {}, {NONE: np.zeros(len(counts))}
+    table, strengths, by_user = {}, {}, {NONE: np.zeros(len(counts))}
     for name in study.graphs:
-        held = Intervals(*map(np.concatenate, zip(*(f.pop(name) for f in forecasts), strict=True)))
-        gain, strengths[name] = measures.gains(held, item, seed)
-        rows[name], by_user[name] = _row(evidence[name], gain, user, cold), np.bincount(user, gain)
-    nothing = dict.fromkeys(rows[name], 0.0) | {"verdict": ""}
+        parts = (likelihoods.pop(name) for likelihoods in by_fold)
+        held_out = ShiftLikelihood(*map(np.concatenate, zip(*parts, strict=True)))
+        gain, strengths[name] = log_score_gains(held_out, item, seed)
+        table[name] = _table_row(evidence[name], gain, user, is_cold)
+        by_user[name] = np.bincount(user, gain)
+    no_graph = dict.fromkeys(table[name], 0.0) | {"verdict": ""}
     return NetworkComparison(
-        pd.DataFrame.from_dict({NONE: nothing, **rows}, "index").rename_axis("graph"),
-        pd.DataFrame.from_dict(strengths, "index", columns=_STRENGTHS).rename_axis("graph"),
+        pd.DataFrame.from_dict({NONE: no_graph, **table}, "index").rename_axis("graph"),
+        pd.DataFrame.from_dict(strengths, "index", columns=SIGNAL_NAMES).rename_axis("graph"),
         pd.DataFrame(by_user, data.users.labels[: len(counts)].rename("user"))[counts > 0],
-        float(held.log_scores(np.zeros(len(_STRENGTHS))).sum()),
-        len(data),
-        tastes,
+        log_score=float(held_out.log_scores_unshifted().sum()),
+        ratings=len(data),
+        tastes=tastes,
     )
 
 
-def _measure(rows: np.ndarray | None, study: Study) -> Any:
-    return measures.evidence(study) if rows is None else measures.held_out(rows, study)
+def _measure(fold: np.ndarray | None, study: GraphStudy) -> Any:
+    """One task: the held-out likelihoods of a fold or, for None, the Bayes factors."""
+    return graph_evidence(study) if fold is None else held_out_likelihoods(fold, study)
 
 
-def _row(
-    evidence: Evidence, gain: np.ndarray, user: np.ndarray, cold: np.ndarray
+def _training_counts(data: Dataset, held_out: np.ndarray) -> np.ndarray:
+    """For each held-out rating, how many ratings of its user were left to learn from."""
+    counts, user = np.bincount(data.user), data.user[held_out]
+    return (counts - np.bincount(user, minlength=len(counts)))[user]
+
+
+def _table_row(
+    evidence: GraphEvidence, gain: np.ndarray, user: np.ndarray, is_cold: np.ndarray
 ) -> dict[str, Any]:
     # The Bayes factor is the mean, over the baseline's posterior, of the one given each draw.
-    factor, cold_factor = (float(logsumexp(logs) - np.log(len(logs))) for logs in evidence[:2])
+    log_factor = _log_mean_exp(evidence.all_users)
     total, error = gain.sum(), clustered_error(gain, user)
-    signs = int(factor > _STRONG) + int(total > _ERRORS * error)
+    tests_passed = int(log_factor > _STRONG_EVIDENCE) + int(total > _STANDARD_ERRORS * error)
     return {
-        "log_bayes_factor": factor,
-        "spread": evidence.everyone.std(ddof=1),
+        "log_bayes_factor": log_factor,
+        "spread": evidence.all_users.std(ddof=1),
         "elpd_diff": total,
         "se": error,
-        "cold_log_bayes_factor": cold_factor,
-        "cold_elpd_diff": gain[cold].sum(),
-        "cold_se": clustered_error(gain[cold], user[cold]),
+        "cold_log_bayes_factor": _log_mean_exp(evidence.cold_users),
+        "cold_elpd_diff": gain[is_cold].sum(),
+        "cold_se": clustered_error(gain[is_cold], user[is_cold]),
         "reach": evidence.reach,
-        "verdict": ("no better", "unclear", "better")[signs],
+        "verdict": ("no better", "unclear", "better")[tests_passed],
     }
 
 
-def _graphs(data: Dataset, networks: Mapping[str, Any] | None, seed: int) -> dict[str, Graph]:
+def _log_mean_exp(logs: np.ndarray) -> float:
+    return float(logsumexp(logs) - np.log(len(logs)))
+
+
+def _graphs(data: Dataset, networks: Mapping[str, Any] | None, seed: int) -> dict[str, RivalGraph]:
     if networks is None:
         if not len(data.links):
             raise InputError("the data has no links; give the graphs, as {'friends': links}")
         networks = {"declared": data.links, "rewired": rewire(data, seed)}
     if not isinstance(networks, Mapping) or not networks:
         raise InputError("networks must map names to graphs, as {'friends': links}")
-    graphs: dict[str, Graph] = {}
+    graphs: dict[str, RivalGraph] = {}
     for name, network in networks.items():
         if not isinstance(name, str) or name == NONE:
             raise InputError(f"a graph's name must be text other than {NONE!r}; got {name!r}")
@@ -196,9 +275,9 @@ def _graphs(data: Dataset, networks: Mapping[str, Any] | None, seed: int) -> dic
     return graphs
 
 
-def _declared(network: Any, data: Dataset) -> Graph:
+def _declared(network: Any, data: Dataset) -> Links:
     if network is None:
         raise InputError(f"it is None; no graph is always compared, as the row {NONE!r}")
     links = data.with_trust(network).links
     links.refuse_learned("Give the function that learns it, such as bt.trust.discover_trust")
-    return measures.among_users(links, data)
+    return among_users(links, data)

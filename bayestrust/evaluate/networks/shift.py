@@ -1,66 +1,69 @@
-"""An ordinal likelihood with a few pooled shifts, and its evidence against no shift."""
+"""An ordered-probit likelihood whose mean is shifted by a few signals, and its Bayes factor."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
-from bayestrust.core.tasks import checkpoint
+from bayestrust.ordinal.truncated import TruncatedMoments, truncated_moments
+from bayestrust.posterior.signals.newton import LocalLikelihood, NormalPrior, newton_iterates
 
-PRIOR_SD = 0.5
-_FAR = 12.0
+PRIOR_SD = 0.5  # of each signal's strength
+_FAR_TAIL = 12.0  # in standard deviations; an interval beyond it is moved there
+_TOLERANCE = 0.01  # of the squared Newton decrement
 
 
-class Intervals(NamedTuple):
-    """Each rating says that a standard normal, moved by `signals @ strengths`, fell in a range."""
+class StrengthPosterior(NamedTuple):
+    mode: np.ndarray
+    log_bayes_factor: float  # against all strengths being 0
+
+
+class ShiftLikelihood(NamedTuple):
+    """Each rating says that a standard normal plus `signals @ strengths` fell in an interval."""
 
     low: np.ndarray
     high: np.ndarray
     signals: np.ndarray  # (ratings, strengths)
 
-    def take(self, rows: np.ndarray) -> Intervals:
-        return Intervals(self.low[rows], self.high[rows], self.signals[rows])
+    def select(self, rows: np.ndarray) -> ShiftLikelihood:
+        return ShiftLikelihood(self.low[rows], self.high[rows], self.signals[rows])
 
     def log_scores(self, strengths: np.ndarray) -> np.ndarray:
-        return np.log(self._at(strengths)[2])
+        """Each rating's log probability."""
+        return np.log(self._moments(strengths).mass)
 
-    def posterior(self, start: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-        """The strengths' mode under normal priors, and the log Bayes factor against all being 0.
+    def log_scores_unshifted(self) -> np.ndarray:
+        return self.log_scores(np.zeros(self.signals.shape[1]))
 
-        The posterior is log-concave and nearly normal, so this is Newton's method and Laplace's.
-        """
-        rows, size = self.take(self.signals.any(axis=1)), self.signals.shape[1]
-        strengths, prior = np.zeros(size) if start is None else start, np.eye(size) / PRIOR_SD**2
-        for _ in range(50):
-            checkpoint(0)
-            low, high, mass = rows._at(strengths)
-            at_low, at_high = (
-                np.exp(-z * z / 2) / (np.sqrt(2 * np.pi) * mass) for z in (low, high)
-            )
-            slope = at_low - at_high
-            bend = (slope**2 - low * at_low + high * at_high).clip(0, 1)
-            precision = prior + (rows.signals.T * bend) @ rows.signals
-            gradient = slope @ rows.signals - prior @ strengths
-            step = np.linalg.solve(precision, gradient)
-            peak = np.log(mass).sum() - strengths @ prior @ strengths / 2 + gradient @ step / 2
-            strengths = strengths + step
-            if gradient @ step < 0.01:
+    def posterior(self, start: np.ndarray | None = None) -> StrengthPosterior:
+        """By Newton's method and Laplace's: the posterior is log-concave and nearly normal."""
+        informative, size = self.select(self.signals.any(axis=1)), self.signals.shape[1]
+        prior = NormalPrior(np.zeros(size), np.full(size, PRIOR_SD))
+        start = prior.mean if start is None else start
+        for iterate in newton_iterates(informative._local, prior, start, damped=False):
+            decrement = iterate.gradient @ iterate.step
+            if decrement < _TOLERANCE:
                 break
-        occam = np.linalg.slogdet(precision * PRIOR_SD**2)[1] / 2
-        return strengths, float(peak - rows.log_scores(np.zeros(size)).sum() - occam)
+        peak = iterate.log_posterior + decrement / 2
+        occam_penalty = np.linalg.slogdet(iterate.precision * PRIOR_SD**2).logabsdet / 2
+        log_bayes_factor = peak - informative.log_scores_unshifted().sum() - occam_penalty
+        return StrengthPosterior(iterate.point + iterate.step, float(log_bayes_factor))
 
-    def _at(self, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _local(self, strengths: np.ndarray) -> LocalLikelihood:
+        """In its shift, a log score has the slope E[noise] and the curvature Var[noise] - 1."""
+        mass, mean, variance = self._moments(strengths)
+        information = (self.signals.T * (1 - variance).clip(0, 1)) @ self.signals
+        return LocalLikelihood(np.log(mass).sum(), mean @ self.signals, information)
+
+    def _moments(self, strengths: np.ndarray) -> TruncatedMoments:
         shift = self.signals @ strengths
-        low = (self.low - shift).clip(-_FAR - 1, _FAR)
-        high = (self.high - shift).clip(-_FAR, _FAR + 1)
-        # The CDF is exact only in its lower tail, so a range in the upper one is mirrored.
-        side = np.where(low + high > 0, -1.0, 1.0)
-        return low, high, np.abs(ndtr(side * high) - ndtr(side * low)) + 1e-300
+        low = (self.low - shift).clip(-_FAR_TAIL - 1, _FAR_TAIL)
+        high = (self.high - shift).clip(-_FAR_TAIL, _FAR_TAIL + 1)
+        return truncated_moments(low, high)
 
 
-def normal_evidence(value: np.ndarray, signal: np.ndarray) -> np.ndarray:
+def normal_log_bayes_factor(value: np.ndarray, signal: np.ndarray) -> np.ndarray:
     """For each column, the log Bayes factor of value ~ N(strength * signal, 1) against N(0, 1)."""
     precision = PRIOR_SD**-2 + (signal**2).sum(axis=0)
     return ((value * signal).sum(axis=0) ** 2 / precision - np.log(precision * PRIOR_SD**2)) / 2

@@ -1,23 +1,32 @@
-"""Top lists."""
+"""Top-N lists: each user's best unseen items, by the chance of a liked pick or by the rating."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
+from bayestrust.core.checks import check_choice, check_count, check_prob, check_seed
+from bayestrust.core.errors import InputError
+from bayestrust.data import tables
 from bayestrust.data.dataset import Dataset
+from bayestrust.data.ids import IdIndex, id_list
+from bayestrust.data.scale import Scale
 from bayestrust.ordinal.intervals import credible_interval
-from bayestrust.posterior.predictor import Predictor
+from bayestrust.posterior.model import Columns, PredictiveModel
 from bayestrust.posterior.ranking.ranker import Candidates, Ranker
 
-RANKINGS = "chance", "mean", "lower", "draw"
-# By chance, this many more items than were asked for go on from the pick model to the rating model.
+_ORDERINGS = "chance", "mean", "lower", "draw"
+# The ranker hands this many more items than were asked for to the rating model, which reorders.
 _SPARE_CANDIDATES = 60
 
 
-class Request(NamedTuple):
+class ListRequest(NamedTuple):
+    """The arguments of `Fit.recommend`, checked and turned into codes."""
+
     n: int
     by: str
     allowed: np.ndarray  # a mask over the items
@@ -25,86 +34,145 @@ class Request(NamedTuple):
     prob: float
     seed: int
 
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        n: int,
+        *,
+        by: str = "chance",
+        candidates: Any = None,
+        exclude: Any = None,
+        liked: float | None = None,
+        prob: float = 0.9,
+        seed: int = 0,
+    ) -> ListRequest:
+        check_count(n, "n")
+        check_seed(seed)
+        check_choice(by, _ORDERINGS, "by")
+        check_prob(prob)
+        if liked is not None and by != "chance":
+            raise InputError(f"liked applies to lists by 'chance', not by {by!r}")
+        scale, allowed = data.scale, _allowed_items(data.items, candidates, exclude)
+        liked = 0.3 * scale.low + 0.7 * scale.high if liked is None else liked
+        longest = max(min(int(n), int(allowed.sum())), 1)
+        liked = check_on_scale(liked, "liked", scale)
+        return cls(longest, by, allowed, liked, float(prob), int(seed))
 
-class Scored(NamedTuple):
-    """`place` is the user's position in the list of users that was asked about."""
 
-    place: np.ndarray
+class ScoredItems(NamedTuple):
+    """Candidate items of several users, one a row."""
+
+    position: np.ndarray  # of the user, among those who were asked about
     item: np.ndarray
     score: np.ndarray
     score_lower: np.ndarray
     score_upper: np.ndarray
 
-    def best(self, n: int) -> tuple[Scored, np.ndarray]:
+    @classmethod
+    def concatenate(cls, parts: list[ScoredItems]) -> ScoredItems:
+        no_codes, no_scores = np.empty(0, np.int32), np.empty(0)
+        empty = cls(no_codes, no_codes, no_scores, no_scores, no_scores)
+        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
+
+    def best(self, n: int) -> tuple[ScoredItems, np.ndarray]:
         """Each user's `n` highest scores in order, and their ranks from 1."""
-        order = np.lexsort((-self.score, self.place))
-        place = self.place[order]
-        rank = np.arange(1, len(order) + 1) - np.searchsorted(place, place)
-        return Scored(*(column[order[rank <= n]] for column in self)), rank[rank <= n]
+        order = np.lexsort((-self.score, self.position))
+        position = self.position[order]
+        rank = np.arange(1, len(order) + 1) - np.searchsorted(position, position)
+        return ScoredItems(*(column[order[rank <= n]] for column in self)), rank[rank <= n]
 
 
-def top_lists(
-    users: np.ndarray,
-    data: Dataset,
-    predictor: Predictor,
-    picks: Ranker | None,
-    request: Request,
-) -> dict[str, np.ndarray]:
-    """The lists of one block of user codes. `data` has all ratings, those set aside too."""
-    if picks is None:
-        parts = [_by_rating(k, user, data, predictor, request) for k, user in enumerate(users)]
-    else:
-        parts = _by_chance(users, data, predictor, picks, request)
-    scored, rank = _joined(parts).best(request.n)
-    predicted = predictor.columns(users[scored.place], scored.item, request.prob)
-    return {**scored._asdict(), "rank": rank, **predicted}
+@dataclass(frozen=True, eq=False)
+class ListMaker:
+    """Makes the lists of one request."""
+
+    data: Dataset  # with the ratings that screening set aside, whose items count as seen too
+    model: PredictiveModel
+    ranker: Ranker | None  # for lists by "chance" only
+    request: ListRequest
+
+    def lists(self, users: np.ndarray) -> Columns:
+        """The lists of one block of user codes, with the prediction of each row."""
+        if self.ranker is None:
+            parts = [self._by_rating(position, user) for position, user in enumerate(users)]
+        else:
+            parts = self._by_chance(users, self.ranker)
+        best, rank = ScoredItems.concatenate(parts).best(self.request.n)
+        predicted = self.model.predict(users[best.position], best.item, self.request.prob)
+        return {**best._asdict(), "rank": rank, **predicted}
+
+    def _by_chance(self, users: np.ndarray, ranker: Ranker) -> list[ScoredItems]:
+        """score = P(the item is the next pick) P(it is liked). Both are taken as log-normal."""
+        positions, candidates = self._candidates(users, ranker)
+        is_liked = self.data.scale.share_at_least(self.request.liked)
+        z, parts = ndtri((1 + self.request.prob) / 2), []
+        for rows in self.model.blocks(len(positions)):
+            item, p_pick, pick_log_sd = (column[rows] for column in candidates)
+            predictive = self.model.predictive(users[positions[rows]], item)
+            p_like_draws = predictive.expected(is_liked).clip(1e-9)
+            p_like = p_like_draws.mean(axis=1)
+            log_variance = pick_log_sd**2 + np.log1p(p_like_draws.var(axis=1) / p_like**2)
+            score, half_width = p_pick * p_like, z * np.sqrt(log_variance)
+            lower = score * np.exp(-half_width - log_variance / 2)
+            upper = score * np.exp(half_width - log_variance / 2)
+            parts.append(ScoredItems(positions[rows], item, score, lower, upper.clip(max=1)))
+        return parts
+
+    def _candidates(self, users: np.ndarray, ranker: Ranker) -> tuple[np.ndarray, Candidates]:
+        """The ranker's likeliest picks, one a row, and the position of each one's user.
+
+        The ranker does not know of ratings that were set aside. It is asked for so many more
+        items, and those items are taken out here.
+        """
+        used, wanted = self.model.data, self.request.n + _SPARE_CANDIDATES
+        set_aside = [len(_seen_items(self.data, u)) - len(_seen_items(used, u)) for u in users]
+        top = ranker.top(used, users, wanted + max(set_aside, default=0), self.request.allowed)
+        offered = top.item >= 0
+        offered &= np.arange(offered.shape[1]) < wanted + np.c_[set_aside]
+        for row in np.flatnonzero(set_aside):
+            offered[row] &= ~np.isin(top.item[row], _seen_items(self.data, users[row]))
+        positions, _ = np.nonzero(offered)
+        return positions, Candidates(*(table[offered] for table in top))
+
+    def _by_rating(self, position: int, user: int) -> ScoredItems:
+        """score = the expected rating: its mean, its lower bound, or one posterior draw of it."""
+        request, levels, parts = self.request, self.data.scale.levels, []
+        allowed, seen = np.flatnonzero(request.allowed), _seen_items(self.data, user)
+        items = np.setdiff1d(allowed, seen, assume_unique=True)
+        draw = np.random.default_rng([request.seed, user + 1]).integers(self.model.draws.count)
+        for rows in self.model.blocks(len(items)):
+            item = items[rows].astype(np.int32)
+            expected = self.model.predictive(np.full(len(item), user), item).expected(levels)
+            lower, upper = credible_interval(expected, levels[0], levels[-1], request.prob)
+            scores = {"mean": expected.mean(axis=1), "lower": lower, "draw": expected[:, draw]}
+            positions = np.full(len(item), position)
+            parts.append(ScoredItems(positions, item, scores[request.by], lower, upper))
+        best, _ = ScoredItems.concatenate(parts).best(request.n)
+        return best
 
 
-def _joined(parts: list[Scored]) -> Scored:
-    nothing = Scored(*np.empty((2, 0), np.int32), *np.empty((3, 0)))
-    return Scored(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+def check_on_scale(rating: float, name: str, scale: Scale) -> float:
+    """Return a threshold as a float, if it lies between the ends of the scale."""
+    if not isinstance(rating, Real) or not scale.low <= float(rating) <= scale.high:
+        raise InputError(f"{name} must lie on the scale of {scale}; got {rating!r}")
+    return float(rating)
 
 
-def _seen(data: Dataset, user: int) -> np.ndarray:
+def _allowed_items(items: IdIndex, candidates: Any, exclude: Any) -> np.ndarray:
+    allowed = np.full(len(items), candidates is None)
+    if candidates is not None:
+        table = id_list(candidates).to_frame("item")
+        codes = items.codes(table["item"])
+        if (codes < 0).any():
+            tables.refuse(table, "item", codes < 0, "candidates", "is not in the data")
+        allowed[codes] = True
+    if exclude is not None:
+        codes = items.codes(id_list(exclude))
+        allowed[codes[codes >= 0]] = False
+    return allowed
+
+
+def _seen_items(data: Dataset, user: int) -> np.ndarray:
     rows = data.by_user
     return rows.column[rows.start[user] : rows.start[user + 1]] if user >= 0 else rows.column[:0]
-
-
-def _by_chance(
-    users: np.ndarray, data: Dataset, predictor: Predictor, picks: Ranker, request: Request
-) -> list[Scored]:
-    """P(she picks it up next) times P(she likes it). Both are taken as log-normal."""
-    hidden = [len(_seen(data, user)) - len(_seen(predictor.data, user)) for user in users]
-    wanted = request.n + _SPARE_CANDIDATES + max(hidden, default=0)
-    top = picks.top(predictor.data, users, wanted, request.allowed)
-    offered = top.item >= 0
-    offered &= np.arange(offered.shape[1]) < request.n + _SPARE_CANDIDATES + np.c_[hidden]
-    for place in np.flatnonzero(hidden):
-        offered[place] &= ~np.isin(top.item[place], _seen(data, users[place]))
-    places, candidates = np.nonzero(offered)[0], Candidates(*(table[offered] for table in top))
-    likes, parts = data.scale.share_at_least(request.liked), []
-    for rows in predictor.blocks(len(places)):
-        item, chance, log_sd = (column[rows] for column in candidates)
-        like = predictor.outlook(users[places[rows]], item).forecast(likes)[1].clip(1e-9)
-        mean = like.mean(axis=1)
-        variance = log_sd**2 + np.log1p(like.var(axis=1) / mean**2)
-        reach, score = ndtri((1 + request.prob) / 2) * np.sqrt(variance), chance * mean
-        lower, upper = (score * np.exp(sign * reach - variance / 2) for sign in (-1, 1))
-        parts.append(Scored(places[rows], item, score, lower, upper.clip(max=1)))
-    return parts
-
-
-def _by_rating(
-    place: int, user: int, data: Dataset, predictor: Predictor, request: Request
-) -> Scored:
-    """The expected rating: its mean, its lower bound, or one posterior draw of it."""
-    items = np.setdiff1d(np.flatnonzero(request.allowed), _seen(data, user), assume_unique=True)
-    draw = np.random.default_rng([request.seed, user + 1]).integers(predictor.stages.ratings.count)
-    levels, parts = data.scale.levels, []
-    for rows in predictor.blocks(len(items)):
-        item = items[rows].astype(np.int32)
-        expected = predictor.outlook(np.full(len(item), user), item).forecast(levels)[1]
-        lower, upper = credible_interval(expected, levels[0], levels[-1], request.prob)
-        score = {"mean": expected.mean(axis=1), "lower": lower, "draw": expected[:, draw]}
-        parts.append(Scored(np.full(len(item), place), item, score[request.by], lower, upper))
-    return _joined(parts).best(request.n)[0]

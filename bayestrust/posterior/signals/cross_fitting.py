@@ -1,4 +1,4 @@
-"""Calibration out of sample: fit briefly without some ratings, and see what predicts them."""
+"""Cross-fitting: fit briefly without some ratings, and learn the weights that best predict them."""
 
 from __future__ import annotations
 
@@ -8,179 +8,253 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.links import Links
 from bayestrust.ordinal import Latent, Priors, RatingModel, Sampling
-from bayestrust.posterior.response_style import UserHabits, best_median
-from bayestrust.posterior.signals.stacking import Calibration, Response, Signal, shuffled_normals
-from bayestrust.posterior.stages import Stages
+from bayestrust.posterior.model import fit_later_stages
+from bayestrust.posterior.options import FitOptions
+from bayestrust.posterior.response_style import StylePosterior, best_median_strength
+from bayestrust.posterior.signals.newton import (
+    LocalLikelihood,
+    NewtonIterate,
+    NormalPrior,
+    newton_iterates,
+)
+from bayestrust.posterior.signals.protocol import Signal
+from bayestrust.posterior.signals.stacking import (
+    SignalWeights,
+    StackingWeights,
+    stratified_normals,
+)
 from bayestrust.recommend.base import Algorithm
 
 _FOLDS = 5
 _ENOUGH_ROWS = 10_000
-_BRIEF = Sampling(chains=1, draws=16, thin=1, warmup=30)
-# Normal priors on the logs of each response's fields, and on the log of the noise.
-_RESPONSE_CENTRE, _RESPONSE_WIDTH = np.log([0.5, 1.0, 0.3, 0.05]), np.array([1.0, 0.7, 0.7, 1.0])
-_NOISE_WIDTH = 0.05
-_STEP = 0.02
+_BRIEF_RUN = Sampling(chains=1, draws=16, thin=1, warmup=30)
+_BRIEF_RUN_WITH_FACTORS = replace(_BRIEF_RUN, warmup=60)
 
-type Learner = Callable[[Dataset], Any]
+# The vector of parameters has the logs of each signal's weights in turn, and then the log noise.
+_COEFFICIENT, _SHRINKAGE_COUNT, _VARIANCE_PENALTY, _LOG_SCALE_SLOPE = range(4)
+_LOG_NOISE = -1
+# Log-normal priors on each signal's weights, and a normal one on the log noise.
+_PRIOR_MEDIANS = SignalWeights(
+    coefficient=0.5, shrinkage_count=1.0, variance_penalty=0.3, log_scale_slope=0.05
+)
+_PRIOR_LOG_SDS = SignalWeights(
+    coefficient=1.0, shrinkage_count=0.7, variance_penalty=0.7, log_scale_slope=1.0
+)
+_LOG_NOISE_SD = 0.05
+
+_DIFFERENCE_STEP = 0.02  # of the central difference in the log noise
+_PROBABILITY_FLOOR = 1e-4  # keeps a wild rating, which so few draws misjudge, from dominating
+_TOLERANCE = 0.1  # in the log posterior
+
+type TrustLearner = Callable[[Dataset], Any]
 
 
-class HeldOut(NamedTuple):
-    """What a fit that had not seen some ratings said about them."""
+class HeldOutFold(NamedTuple):
+    """Some ratings, and what a model that had not seen them said about them."""
 
     level: np.ndarray
-    latent: Latent
-    probabilities: np.ndarray
-    habits: UserHabits
-    signals: list[Signal]
-    unmodelled: float  # the share of an algorithm's baseline's noise that is really taste
+    baseline: Latent
+    probabilities: np.ndarray  # (ratings, levels) under the baseline alone
+    styles: StylePosterior
+    signals: list[Signal]  # with one value per rating
+    unmodelled_share: float  # as in `StackingWeights`
 
 
-def held_out_rows(count: int, algorithm: Algorithm | None, seed: int) -> list[np.ndarray]:
-    """Two folds of five, and more on small data. An algorithm is slower, so it gets fewer rows."""
-    folds = int(np.clip(_ENOUGH_ROWS * _FOLDS // count, 2, _FOLDS))
-    most = 6 * _ENOUGH_ROWS if algorithm is None else _ENOUGH_ROWS
-    parts = np.array_split(np.random.default_rng(seed).permutation(count), _FOLDS)
-    return [np.sort(part[:most]) for part in parts[:folds] if 0 < len(part) < count]
+def cross_fit(
+    data: Dataset,
+    options: FitOptions,
+    learn_trust: TrustLearner | None,
+    *,
+    n_jobs: int,
+    progress: bool,
+) -> StackingWeights:
+    """The stacking weights that best predict held-out ratings."""
+    folds = map_tasks(
+        predict_held_out,
+        _held_out_rows(len(data), options.algorithm, options.seed),
+        shared=(data, options, learn_trust),
+        n_jobs=n_jobs,
+        progress="Calibrating" if progress else None,
+    )
+    return _stacking_weights(list(folds), options)
 
 
-def with_learned_trust(data: Dataset, learn_trust: Learner) -> Dataset:
-    """Finding no link at all is a fair result here."""
+def with_learned_trust(data: Dataset, learn_trust: TrustLearner) -> Dataset:
+    """The data with the graph that `learn_trust` finds in it, which may have no links."""
     links = Links.of(learn_trust(data), data.users)
     return data.with_trust(links if len(links) else None)
 
 
-def rehearse(
-    rows: np.ndarray,
-    data: Dataset,
-    algorithm: Algorithm | None,
-    priors: Priors,
-    seed: int,
-    learn_trust: Learner | None = None,
-) -> HeldOut:
-    rest = data.without(rows)
+def _held_out_rows(count: int, algorithm: Algorithm | None, seed: int) -> list[np.ndarray]:
+    """Two folds of five, and more on small data. An algorithm is slower, so it gets fewer rows."""
+    folds = int(np.clip(_ENOUGH_ROWS * _FOLDS // count, 2, _FOLDS))
+    most_rows = 6 * _ENOUGH_ROWS if algorithm is None else _ENOUGH_ROWS
+    parts = np.array_split(np.random.default_rng(seed).permutation(count), _FOLDS)
+    return [np.sort(part[:most_rows]) for part in parts[:folds] if 0 < len(part) < count]
+
+
+def predict_held_out(
+    rows: np.ndarray, data: Dataset, options: FitOptions, learn_trust: TrustLearner | None = None
+) -> HeldOutFold:
+    """Run every stage briefly without these rows, and predict them."""
+    train, priors, seed = data.without(rows), options.priors, options.seed + int(rows[0]) + 1
     if learn_trust is not None:
-        rest = with_learned_trust(rest, learn_trust)
-    seed += int(rows[0]) + 1
-    ratings = RatingModel.of(rest, priors, seed=seed).sample(_BRIEF, seed=seed)
-    stages = Stages.on(ratings, rest, algorithm, seed)
+        train = with_learned_trust(train, learn_trust)
+    draws = RatingModel.of(train, priors, seed=seed).sample(_BRIEF_RUN, seed=seed)
+    source, style = fit_later_stages(train, draws, replace(options, seed=seed))
+
     user, item = data.user[rows], data.item[rows]
-    latent = ratings.latent(user, item)
     time = None if data.time is None else data.time[rows]
-    signals = [_averaged(signal) for signal in stages.adviser.signals(user, item, latent, time)]
-    unmodelled = 0.0
-    if algorithm is not None and not priors.rank:
-        richer = RatingModel.of(
-            rest, replace(priors, rank=Priors.rank, features=Priors.features), seed=seed
-        )
-        with_tastes = richer.sample(replace(_BRIEF, warmup=60), seed=seed).latent(user, item)
-        unmodelled = max(1 - _noise_share(with_tastes) / _noise_share(latent), 0.0)
-    probabilities = latent.forecast(data.scale.levels)[0]
-    habits = stages.habits.of_users(user)
-    return HeldOut(data.level[rows], latent, probabilities, habits, signals, unmodelled)
+    baseline = draws.latent(user, item)
+    signals = [_mean_over_draws(signal) for signal in source.signals(user, item, baseline, time)]
+    unmodelled_share = 0.0
+    if options.algorithm is not None and not priors.rank:
+        # A baseline of biases takes for noise what latent factors would explain. Measure how much.
+        full_priors = replace(priors, rank=Priors.rank, features=Priors.features)
+        full_model = RatingModel.of(train, full_priors, seed=seed)
+        with_factors = full_model.sample(_BRIEF_RUN_WITH_FACTORS, seed=seed).latent(user, item)
+        unmodelled_share = max(1 - _noise_share(with_factors) / _noise_share(baseline), 0.0)
+    probabilities, _ = baseline.forecast(data.scale.levels)
+    return HeldOutFold(
+        data.level[rows], baseline, probabilities, style.posterior(user), signals, unmodelled_share
+    )
 
 
 def _noise_share(latent: Latent) -> float:
-    """The share of the latent scores' variance that is noise. Medians tame its heavy tail."""
-    noise = float(np.median(latent.inverse_sd)) ** -2
-    return noise / (noise + float(latent.mean.var(axis=0).mean()))
+    """The share of the latent scores' variance that is noise. A median tames its heavy tail."""
+    noise_variance = float(np.median(latent.inverse_sd)) ** -2
+    return noise_variance / (noise_variance + float(latent.mean.var(axis=0).mean()))
 
 
-def _averaged(signal: Signal) -> Signal:
-    """One value per pair. Draws without an output count as no evidence, not as an offset of 0."""
-    reached = np.maximum((signal.raters > 0).sum(axis=1), 1)
-    offset, spread = signal.offset.sum(axis=1) / reached, signal.spread.sum(axis=1) / reached
-    return Signal(offset, signal.raters.mean(axis=1), spread, signal.doubt[:, 0])
+def _mean_over_draws(signal: Signal) -> Signal:
+    """One value per pair. A draw without an output counts as no raters, not as an offset of 0."""
+    with_output = np.maximum((signal.raters > 0).sum(axis=1), 1)
+    return Signal(
+        offset=signal.offset.sum(axis=1) / with_output,
+        raters=signal.raters.mean(axis=1),
+        rater_variance=signal.rater_variance.sum(axis=1) / with_output,
+        offset_variance=signal.offset_variance.mean(axis=1),
+    )
 
 
-def calibrate(folds: list[HeldOut], heuristic: bool, draws: int, seed: int) -> Calibration:
-    """The responses that best predict the held-out levels, with draws of their gains."""
-    count = len(folds[0].signals)
-    centre = np.r_[np.tile(_RESPONSE_CENTRE, count), 0]
-    width = np.r_[np.tile(_RESPONSE_WIDTH, count), _NOISE_WIDTH]
-
-    best, precision = _maximise(folds, centre, width)
+def _stacking_weights(folds: list[HeldOutFold], options: FitOptions) -> StackingWeights:
+    mode = _posterior_mode(folds)
     # A brief run misjudges the noise a little, so only what the signals change about it is kept.
-    silent = _maximise([fold._replace(signals=[]) for fold in folds], centre[-1:], width[-1:])[0]
-    responses = _responses(best)
-    # Given the other fields: a gain and its `half` trade off, so its own margin is too wide.
-    widths = np.diag(precision)[:-1:4, None] ** -0.5
-    gains = np.exp(widths * shuffled_normals(count, draws, np.random.default_rng(seed)))
-    gains *= np.exp(best[:-1:4, None]) / gains.mean(axis=1, keepdims=True)
-    signals = [
-        Signal(*map(np.concatenate, zip(*parts, strict=True)))
-        for parts in zip(*(fold.signals for fold in folds), strict=True)
-    ]
-    revealable = [
-        heuristic * response.gain**2 * _signal_variance(response, signal)
-        for response, signal in zip(responses, signals, strict=True)
-    ]
-    return Calibration(
-        responses,
-        gains.astype(np.float32),
-        np.array(revealable, np.float32),
-        float(np.mean([fold.unmodelled for fold in folds])),
-        float(best[-1] - silent[0]),
-        best_median([(fold.habits, fold.probabilities, fold.level) for fold in folds]),
-        seed,
+    without_signals = _posterior_mode([fold._replace(signals=[]) for fold in folds])
+    signal_weights = _signal_weights(mode.point)
+    explainable = np.zeros(len(signal_weights), np.float32)
+    if options.algorithm is not None:
+        for k, weights in enumerate(signal_weights):
+            explainable[k] = _explainable_variance(weights, [fold.signals[k] for fold in folds])
+    styles = [(fold.styles, fold.probabilities, fold.level) for fold in folds]
+    return StackingWeights(
+        signal_weights=signal_weights,
+        coefficient_draws=_coefficient_draws(mode, options),
+        explainable_variance=explainable,
+        unmodelled_share=float(np.mean([fold.unmodelled_share for fold in folds])),
+        log_noise=float(mode.point[_LOG_NOISE] - without_signals.point[_LOG_NOISE]),
+        style_strength=best_median_strength(styles),
+        seed=options.seed,
     )
 
 
-def _responses(logs: np.ndarray) -> tuple[Response, ...]:
-    return tuple(Response(*row) for row in np.exp(logs[:-1]).reshape(-1, 4).tolist())
+def _coefficient_draws(mode: NewtonIterate, options: FitOptions) -> np.ndarray:
+    """Log-normal draws of each coefficient, whose mean is the coefficient at the mode.
+
+    They are conditional on the other weights. A coefficient trades off against its shrinkage count,
+    which stays fixed, so its marginal distribution would be too wide.
+    """
+    log_mode = _by_signal(mode.point)[:, _COEFFICIENT, None]
+    log_sd = _by_signal(np.diag(mode.precision))[:, _COEFFICIENT, None] ** -0.5
+    count = options.sampling.chains * options.sampling.draws
+    rng = np.random.default_rng(options.seed)
+    draws = np.exp(log_sd * stratified_normals(len(log_mode), count, rng))
+    draws *= np.exp(log_mode) / draws.mean(axis=1, keepdims=True)
+    return draws.astype(np.float32)
 
 
-def _signal_variance(response: Response, signal: Signal) -> float:
-    """The variance of the offset that unlimited evidence would give."""
-    reached = max(int((signal.raters > 0).sum()), 1)
-    return float((response.reliability(signal) * signal.offset**2).sum() / reached)
+def _explainable_variance(weights: SignalWeights, by_fold: list[Signal]) -> float:
+    """The variance of the shift that a signal would give if it had unlimited raters."""
+    signal = Signal(*map(np.concatenate, zip(*by_fold, strict=True)))
+    with_output = max(int((signal.raters > 0).sum()), 1)
+    offset_variance = float((weights.reliability(signal) * signal.offset**2).sum() / with_output)
+    return weights.coefficient**2 * offset_variance
 
 
-def _log_scores(held: HeldOut, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each held-out level's log probability, and its gradient as (parameters, rows)."""
-    shift, log_noise = np.zeros(len(held.level)), np.full(len(held.level), logs[-1])
-    by_shift, by_noise = np.zeros((2, len(logs), len(shift)))
-    by_noise[-1] = 1
-    for k, (response, signal) in enumerate(zip(_responses(logs), held.signals, strict=True)):
-        reliability = response.reliability(signal)
-        shift += (move := response.gain * reliability * signal.offset)
-        log_noise -= (calm := response.calming * reliability)
-        discord = response.discord * signal.spread
-        falls = (reliability - 1) * np.array([np.ones(len(shift)), discord / (1 + discord)])
-        by_shift[4 * k], by_shift[4 * k + 1 : 4 * k + 3] = move, move * falls
-        by_noise[4 * k + 3], by_noise[4 * k + 1 : 4 * k + 3] = -calm, -calm * falls
-    mean = held.latent.mean + shift[:, None].astype(np.float32)
-    inverse_sd = held.latent.inverse_sd * np.exp(-log_noise[:, None]).astype(np.float32)
-    (_, surprise, masses), calmer, noisier = (
-        Latent(mean, inverse_sd * np.float32(np.exp(step)), held.latent.cutpoints).given(held.level)
-        for step in (0, _STEP, -_STEP)
+def _by_signal(parameters: np.ndarray) -> np.ndarray:
+    """A view of the parameters, without the log noise, as (signals, weights, ...)."""
+    return parameters[:_LOG_NOISE].reshape(-1, len(SignalWeights._fields), *parameters.shape[1:])
+
+
+def _signal_weights(parameters: np.ndarray) -> tuple[SignalWeights, ...]:
+    return tuple(SignalWeights(*row) for row in np.exp(_by_signal(parameters)).tolist())
+
+
+def _posterior_mode(folds: list[HeldOutFold]) -> NewtonIterate:
+    """Fisher scoring, with the information estimated by the outer product of the gradients."""
+
+    def likelihood(parameters: np.ndarray) -> LocalLikelihood:
+        by_fold = (log_scores(fold, parameters) for fold in folds)
+        scores, gradients = map(np.hstack, zip(*by_fold, strict=True))
+        information = np.einsum("in,jn", gradients, gradients)
+        return LocalLikelihood(scores.sum(), gradients.sum(axis=1), information)
+
+    signals = len(folds[0].signals)
+    prior = NormalPrior(
+        mean=np.r_[np.tile(np.log(_PRIOR_MEDIANS), signals), 0],
+        sd=np.r_[np.tile(_PRIOR_LOG_SDS, signals), _LOG_NOISE_SD],
     )
-    # The floor keeps a wild rating, which so few draws misjudge, from dominating.
-    mass = masses.mean(axis=1, dtype=float) + 1e-4
-    by_shift *= (masses * surprise * inverse_sd).mean(axis=1) / mass
-    by_noise *= (noisier[2] - calmer[2]).mean(axis=1) / (2 * _STEP * mass)
-    return np.log(mass), by_shift + by_noise
-
-
-def _maximise(
-    folds: list[HeldOut], centre: np.ndarray, width: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fisher scoring under a normal prior: the mode, and the precision there."""
-    point, step, value = centre, np.zeros_like(centre), -np.inf
-    precision = np.diag(width**-2)
-    for _ in range(50):
-        parts = zip(*(_log_scores(fold, point + step) for fold in folds), strict=True)
-        scores, gradients = map(np.hstack, parts)
-        trial = scores.sum() - (((point + step - centre) / width) ** 2).sum() / 2
-        if trial < value:
-            step = step / 2
-            continue
-        point, value, gained = point + step, trial, trial - value
-        precision = np.einsum("in,jn", gradients, gradients) + np.diag(width**-2)
-        step = np.linalg.solve(precision, gradients.sum(axis=1) - (point - centre) / width**2)
-        step /= max(1, np.abs(step).max())
-        if gained < 0.1:
+    for iterate in newton_iterates(likelihood, prior, prior.mean, damped=True):
+        if iterate.improvement < _TOLERANCE:
             break
-    return point, precision
+    return iterate
+
+
+def log_scores(fold: HeldOutFold, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each held-out level's log probability, and its gradient as (parameters, ratings).
+
+    The parameters act through the shift of the latent mean and through the log noise, and the
+    gradient is the chain rule over those two.
+    """
+    ratings = len(fold.level)
+    shift, log_noise = np.zeros(ratings), np.full(ratings, parameters[_LOG_NOISE])
+    d_shift, d_log_noise = np.zeros((2, len(parameters), ratings))
+    d_log_noise[_LOG_NOISE] = 1
+    for weights, signal, own_d_shift, own_d_log_noise in zip(
+        _signal_weights(parameters),
+        fold.signals,
+        _by_signal(d_shift),
+        _by_signal(d_log_noise),
+        strict=True,
+    ):
+        reliability = weights.reliability(signal)
+        own_shift = weights.coefficient * reliability * signal.offset
+        own_log_noise = -weights.log_scale_slope * reliability
+        shift += own_shift
+        log_noise += own_log_noise
+        own_d_shift[_COEFFICIENT] = own_shift
+        own_d_log_noise[_LOG_SCALE_SLOPE] = own_log_noise
+        penalty = weights.variance_penalty * signal.rater_variance
+        for weight, d_log_count in (
+            (_SHRINKAGE_COUNT, np.ones(ratings)),
+            (_VARIANCE_PENALTY, (penalty / (1 + penalty)).astype(float)),
+        ):
+            d_log_reliability = (reliability - 1) * d_log_count
+            own_d_shift[weight] = own_shift * d_log_reliability
+            own_d_log_noise[weight] = own_log_noise * d_log_reliability
+
+    mean = fold.baseline.mean + shift[:, None].astype(np.float32)
+    inverse_sd = fold.baseline.inverse_sd * np.exp(-log_noise[:, None]).astype(np.float32)
+    given, less_noise, more_noise = (
+        fold.baseline._replace(mean=mean, inverse_sd=inverse_sd * factor).given(fold.level)
+        for factor in np.exp([0, _DIFFERENCE_STEP, -_DIFFERENCE_STEP]).astype(np.float32)
+    )
+    probability = given.probability.mean(axis=1, dtype=float) + _PROBABILITY_FLOOR
+    by_shift = (given.probability * given.residual * inverse_sd).mean(axis=1) / probability
+    difference = (more_noise.probability - less_noise.probability).mean(axis=1)
+    by_log_noise = difference / (2 * _DIFFERENCE_STEP * probability)
+    return np.log(probability), d_shift * by_shift + d_log_noise * by_log_noise

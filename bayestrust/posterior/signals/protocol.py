@@ -1,4 +1,4 @@
-"""The two sources of signals share this protocol: linked people, and a deterministic algorithm."""
+"""What a signal is, and the protocol of its two sources: linked people, and an algorithm."""
 
 from __future__ import annotations
 
@@ -6,36 +6,41 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bayestrust.data.dataset import Dataset
 from bayestrust.ordinal.likelihood import Latent
-from bayestrust.posterior.signals.stacking import Signal
 from bayestrust.trust.inference.posterior import LinkPosterior
 
 
-class Voice(NamedTuple):
-    """One part of one signal's offset, for one pair."""
+class Signal(NamedTuple):
+    """A noisy observation of some pairs' latent scores. Arrays are (pairs, draws) or (pairs, 1)."""
 
-    signal: int
+    offset: np.ndarray  # the observation less the baseline, on the latent scale
+    raters: np.ndarray  # the weighted number of raters behind it; 0 where there is no observation
+    rater_variance: np.ndarray  # how much those raters disagree
+    offset_variance: np.ndarray  # the posterior variance of the offset that its draws do not show
+
+
+class SignalContribution(NamedTuple):
+    """One part of one signal's offset, for one pair. A signal's parts add up to its offset."""
+
+    signal: int  # its position among the source's signals
     kind: str
-    person: int  # -1 where it names nobody
-    item: int  # -1 where it rests on no one item
-    rating: float
-    mirrored: bool
-    path: list[int]  # user codes, from the asking user to the person
-    links: list[int]  # the links along the path
-    offset: np.ndarray  # per draw, or one for all; a signal's voices add up to its offset
+    offset: np.ndarray  # per draw, or one for all
+    person: int = -1  # whose rating it rests on, if anyone's
+    item: int = -1  # and of which item
+    rating: float = np.nan
+    mirrored: bool = False  # whether the person is distrusted, so that the rating counts in reverse
+    path: tuple[int, ...] = ()  # user codes, from the pair's user to the person
+    links: tuple[int, ...] = ()  # the links along the path
 
 
-class Adviser(Protocol):
-    @property
-    def data(self) -> Dataset: ...
-
+class SignalSource(Protocol):
     @property
     def links(self) -> LinkPosterior: ...
 
     def signals(
-        self, user: np.ndarray, item: np.ndarray, latent: Latent, time: np.ndarray | None = None
+        self, user: np.ndarray, item: np.ndarray, baseline: Latent, time: np.ndarray | None = None
     ) -> list[Signal]:
-        """With `time`, each pair may hear only of ratings that were given by then."""
+        """The signals of some pairs. With `time`, a source may leave out ratings given later."""
 
-    def voices(self, user: int, item: int, latent: Latent) -> list[Voice]: ...
+    def contributions(self, user: int, item: int, baseline: Latent) -> list[SignalContribution]:
+        """The parts of one pair's signals."""

@@ -1,127 +1,140 @@
-"""The default model's trust term: what linked people thought of the item, beyond the baseline."""
+"""The default model's signals: what linked people thought, beyond what the baseline expects."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
 
 from bayestrust.data.dataset import Dataset
-from bayestrust.data.search import find_entries, linked_raters
 from bayestrust.ordinal.draws import RatingDraws
 from bayestrust.ordinal.likelihood import Latent
-from bayestrust.posterior.shilling import vouched_for
-from bayestrust.posterior.signals.protocol import Voice
-from bayestrust.posterior.signals.stacking import Signal
+from bayestrust.posterior.shilling import reachable_from_core
+from bayestrust.posterior.signals.neighbours import (
+    NeighbourRatings,
+    UserBiases,
+    is_one_way,
+    pooled_mean,
+)
+from bayestrust.posterior.signals.protocol import Signal, SignalContribution
 from bayestrust.trust.inference.posterior import LinkPosterior
 
-_KINDS = "linked person", "links to you", "linked people's generosity"
-
-
-class _Heard(NamedTuple):
-    """Ratings of the asked items by linked people."""
-
-    pair: np.ndarray
-    link: np.ndarray
-    row: np.ndarray
+OUTGOING, INCOMING, LINKED_BIAS = range(3)
+_PART_NAMES = {
+    OUTGOING: "linked person",
+    INCOMING: "links to you",
+    LINKED_BIAS: "linked people's generosity",
+}
 
 
 @dataclass(frozen=True, eq=False)
-class LinkedPeople:
-    """Three signals, each a link-weighted mean.
+class SocialSignals:
+    """Three signals, each a mean that is weighted by the links' posterior means.
 
-    They are the residuals on the item of the people whom the user links to; the same for people
-    who only link to her, and whom somebody trusts; and the effects of both groups, which stand in
-    for her own as far as her ratings leave it unknown.
+    - `OUTGOING`: the residuals on the item of the people whom the user links to.
+    - `INCOMING`: the same for people who link to the user, one way, and whom somebody trusts.
+    - `LINKED_BIAS`: the biases of both groups. They stand in for the user's own bias, as far as
+      the user's ratings leave it unknown.
     """
 
     data: Dataset
     links: LinkPosterior
     weight: np.ndarray  # (links,) posterior means
     weight_square: np.ndarray  # (links,) posterior means of the square
-    heeded: np.ndarray  # (links,) whether the link's target hears from its source
-    surprise: np.ndarray  # (ratings,) residuals, in noise deviations
-    surprise_variance: float  # what a rating leaves unknown about its residual
-    generosity: np.ndarray  # (users + 1,)
-    circle: np.ndarray  # (users + 1,) the total weight behind `generosity`
+    counts_as_incoming: np.ndarray  # (links,) whether the source is a neighbour of the target
+    residual: np.ndarray  # (ratings,) generalised residuals, in standard deviations of the noise
+    residual_variance: float  # what a rating's level leaves unknown about its noise
+    linked_bias: np.ndarray  # (users + 1,) the offset of `LINKED_BIAS`
+    linked_weight: np.ndarray  # (users + 1,) the total weight behind it
 
     @classmethod
     def of(
-        cls, data: Dataset, ratings: RatingDraws, links: LinkPosterior, surprise: np.ndarray
-    ) -> LinkedPeople:
-        source, target, members = data.links.source, data.links.target, len(data.users) + 1
-        weight = links.mean
-        heeded = vouched_for(data.links)[source]
-        heeded &= find_entries(data.links.outgoing, target, source) < 0
-        effect = ratings.users.bias - ratings.users.bias.mean(axis=0)
-        unknown = np.minimum(effect.var(axis=1) / (ratings.users.prior_sd[0] ** 2).mean(), 1)
-        listener, speaker = np.r_[source, target[heeded]], np.r_[target, source[heeded]]
-        both = np.r_[weight, weight[heeded]]
-        circle = np.bincount(listener, np.abs(both), members)
-        total = np.bincount(listener, both * effect.mean(axis=1)[speaker], members)
+        cls, data: Dataset, draws: RatingDraws, links: LinkPosterior, residual: np.ndarray
+    ) -> SocialSignals:
+        source, target, rows = data.links.source, data.links.target, len(data.users) + 1
+        incoming = reachable_from_core(data.links)[source] & is_one_way(data.links)
+        user, neighbour = np.r_[source, target[incoming]], np.r_[target, source[incoming]]
+        weight = np.r_[links.mean, links.mean[incoming]]
+        biases = UserBiases.of(draws, centre_on=slice(None))
+        total = np.bincount(user, weight * biases.centred.mean(axis=1)[neighbour], rows)
+        linked_weight = np.bincount(user, np.abs(weight), rows)
+        linked_bias = pooled_mean(biases.unknown_share * total, linked_weight, prior_weight=0)
         return cls(
-            data,
-            links,
-            weight.astype(f32),
-            links.mean_square.astype(f32),
-            heeded,
-            surprise,
-            max(1 - float(np.mean(surprise**2)), 0.0),
-            (unknown * total / np.maximum(circle, 1e-9)).astype(f32),
-            circle.astype(f32),
+            data=data,
+            links=links,
+            weight=links.mean.astype(f32),
+            weight_square=links.mean_square.astype(f32),
+            counts_as_incoming=incoming,
+            residual=residual,
+            residual_variance=max(1 - float(np.mean(residual**2)), 0.0),
+            linked_bias=linked_bias.astype(f32),
+            linked_weight=linked_weight.astype(f32),
         )
 
     def signals(
-        self, user: np.ndarray, item: np.ndarray, latent: Latent, time: np.ndarray | None = None
+        self, user: np.ndarray, item: np.ndarray, baseline: Latent, time: np.ndarray | None = None
     ) -> list[Signal]:
-        noise, none = _noise(latent), np.zeros((len(user), 1), f32)
-        heard = self._hear(user, item, time if self.links.prior.ordered else None)
-        generosity = Signal(self.generosity[user, None], self.circle[user, None], none, none)
-        return [*(self._pooled(some, noise) for some in heard), generosity]
+        """`time` counts only if the links' evidence has shown that the order of ratings matters."""
+        found = self._neighbour_ratings(user, item)
+        if time is not None and self.data.time is not None and self.links.prior.ordered:
+            found = [ratings.earlier(self.data.time, time, keep_ties=True) for ratings in found]
+        noise_sd, zero = _noise_sd(baseline), np.zeros((len(user), 1), f32)
+        bias = Signal(self.linked_bias[user, None], self.linked_weight[user, None], zero, zero)
+        return [*(self._mean_residual(ratings, noise_sd) for ratings in found), bias]
 
-    def voices(self, user: int, item: int, latent: Latent) -> list[Voice]:
-        voices, data = [], self.data
-        for signal, (_, links, rows) in enumerate(self._hear(np.array([user]), np.array([item]))):
-            weights = self.weight[links]
-            offsets = _noise(latent) * weights * self.surprise[rows] / np.abs(weights).sum()
-            voices += [
-                Voice(signal, _KINDS[signal], who, item, rating, w < 0, [user, who], [link], offset)
-                for who, rating, w, link, offset in zip(
-                    data.user[rows], data.rating[rows], weights, links, offsets[0], strict=True
+    def contributions(self, user: int, item: int, baseline: Latent) -> list[SignalContribution]:
+        parts, noise_sd = [], _noise_sd(baseline)[0]
+        for signal, found in enumerate(self._neighbour_ratings(np.array([user]), np.array([item]))):
+            weight = self.weight[found.link]
+            offsets = noise_sd * weight * self.residual[found.row] / np.abs(weight).sum()
+            parts += [
+                SignalContribution(
+                    signal,
+                    _PART_NAMES[signal],
+                    offset,
+                    person=self.data.user[row],
+                    item=item,
+                    rating=self.data.rating[row],
+                    mirrored=self.weight[link] < 0,
+                    path=(user, self.data.user[row]),
+                    links=(link,),
                 )
+                for link, row, offset in zip(found.link, found.row, offsets, strict=True)
             ]
-        if self.circle[user] > 0:
-            voices.append(Voice(2, _KINDS[2], -1, -1, np.nan, False, [], [], self.generosity[user]))
-        return voices
+        if self.linked_weight[user] > 0:
+            name = _PART_NAMES[LINKED_BIAS]
+            parts.append(SignalContribution(LINKED_BIAS, name, self.linked_bias[user]))
+        return parts
 
-    def _hear(
-        self, user: np.ndarray, item: np.ndarray, time: np.ndarray | None = None
-    ) -> list[_Heard]:
-        data, found = self.data, []
-        codes = np.array(user, np.int32), np.array(item, np.int32)
-        for incoming, neighbours in enumerate((data.links.outgoing, data.links.incoming)):
-            pair, link, row = linked_raters(neighbours, data.by_item, *codes)
-            kept = (self.weight[link] != 0) & (self.heeded[link] | (not incoming))
-            if time is not None and data.time is not None:
-                kept &= data.time[row] <= time[pair]
-            found.append(_Heard(pair[kept], link[kept], row[kept]))
-        return found
+    def _neighbour_ratings(self, user: np.ndarray, item: np.ndarray) -> list[NeighbourRatings]:
+        """The ratings behind `OUTGOING`, and those behind `INCOMING`."""
+        links, raters = self.data.links, self.data.by_item
+        outgoing = NeighbourRatings.find(links.outgoing, raters, user, item)
+        incoming = NeighbourRatings.find(links.incoming, raters, user, item)
+        incoming = incoming.select(self.counts_as_incoming[incoming.link])
+        return [found.select(self.weight[found.link] != 0) for found in (outgoing, incoming)]
 
-    def _pooled(self, heard: _Heard, noise: np.ndarray) -> Signal:
+    def _mean_residual(self, found: NeighbourRatings, noise_sd: np.ndarray) -> Signal:
+        """offset = noise sd * sum(w r) / sum(|w|), over the neighbours' residuals r."""
+
         def total(values: np.ndarray) -> np.ndarray:
-            return np.bincount(heard.pair, values, len(noise)).astype(f32)[:, None]
+            return found.total(values).astype(f32)[:, None]
 
-        weight, surprise = self.weight[heard.link], self.surprise[heard.row]
+        weight, residual = self.weight[found.link], self.residual[found.row]
         raters = total(np.abs(weight))
-        divisor = np.maximum(raters, f32(1e-9))
-        mean = total(weight * surprise) / divisor
-        spread = total(np.abs(weight) * surprise**2) / divisor - mean**2
-        square = self.weight_square[heard.link] * (surprise**2 + self.surprise_variance)
-        doubt = total(square - (weight * surprise) ** 2) / divisor**2
-        return Signal(mean * noise, raters, spread.clip(0), doubt.clip(0) * noise**2)
+        mean = pooled_mean(total(weight * residual), raters, prior_weight=0)
+        mean_square = pooled_mean(total(np.abs(weight) * residual**2), raters, prior_weight=0)
+        # Var(w r) = E[w^2] E[r^2] - (E[w] E[r])^2, as w and r are taken to be independent.
+        second_moment = self.weight_square[found.link] * (residual**2 + self.residual_variance)
+        variance = total(second_moment - (weight * residual) ** 2) / raters.clip(1e-9) ** 2
+        return Signal(
+            offset=mean * noise_sd,
+            raters=raters,
+            rater_variance=(mean_square - mean**2).clip(0),
+            offset_variance=variance.clip(0) * noise_sd**2,
+        )
 
 
-def _noise(latent: Latent) -> np.ndarray:
-    return 1 / latent.inverse_sd.mean(axis=1, keepdims=True)
+def _noise_sd(baseline: Latent) -> np.ndarray:
+    return 1 / baseline.inverse_sd.mean(axis=1, keepdims=True)

@@ -1,4 +1,12 @@
-"""How an adviser's output moves the baseline: as a noisy observation of the latent preference."""
+"""Stacking: how signals shift the baseline's latent scores.
+
+A signal with offset d, from n raters whose values have variance v, has the reliability
+
+    R = n / (n + shrinkage_count * (1 + variance_penalty * v)).
+
+It adds `coefficient * R * d` to the latent mean, and lowers the log of the noise's standard
+deviation by `log_scale_slope * R`. `cross_fitting` learns these weights.
+"""
 
 from __future__ import annotations
 
@@ -11,78 +19,84 @@ from numpy import float32 as f32
 from scipy.special import ndtri
 
 from bayestrust.ordinal.likelihood import Latent
-
-_PATTERNS = 4093
-
-
-class Signal(NamedTuple):
-    """One adviser's view of some pairs. Each array has a column per draw, or just one."""
-
-    offset: np.ndarray  # its output less the baseline, on the latent scale
-    raters: np.ndarray  # how much evidence lies behind it; 0 where it has no output
-    spread: np.ndarray  # how much that evidence disagrees
-    doubt: np.ndarray  # the part of the offset's variance that its columns do not show
+from bayestrust.posterior.signals.protocol import Signal
 
 
-class Response(NamedTuple):
-    """How far one kind of signal is to be believed."""
+class SignalWeights(NamedTuple):
+    """How far one signal is to be believed."""
 
-    gain: float  # the share of the offset that a fully reliable signal adds
-    half: float  # the number of agreeing raters that makes it half reliable
-    discord: float  # how fast disagreement raises that number
-    calming: float  # the fall in the log of the noise when it is fully reliable
+    coefficient: float  # the share of the offset that a fully reliable signal adds
+    shrinkage_count: float  # the number of agreeing raters that makes it half reliable
+    variance_penalty: float  # how fast disagreement raises that number
+    log_scale_slope: float  # the fall in the log of the noise when it is fully reliable
 
     def reliability(self, signal: Signal) -> np.ndarray:
-        return signal.raters / (signal.raters + self.half * (1 + self.discord * signal.spread))
+        count = self.shrinkage_count * (1 + self.variance_penalty * signal.rater_variance)
+        return signal.raters / (signal.raters + count)
 
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """What was learned from held-out ratings: see `bayestrust.posterior.signals.cross_fitting`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StackingWeights:
+    """All that was learned from held-out ratings."""
 
-    responses: tuple[Response, ...]
-    gains: np.ndarray  # (signals, draws) draws of each gain
-    revealable: np.ndarray  # (signals,) the variance that unlimited evidence would explain
-    unmodelled: float  # the share of the baseline's noise that is really personal taste
-    log_noise: float
-    habit_strength: float
+    signal_weights: tuple[SignalWeights, ...]
+    coefficient_draws: np.ndarray  # (signals, draws)
+    explainable_variance: np.ndarray  # (signals,) what each would explain with unlimited raters
+    unmodelled_share: float  # of the baseline's noise variance, which latent factors would explain
+    log_noise: float  # added to the log of the noise's standard deviation
+    style_strength: float  # the median of the prior in `response_style`
     seed: int
+    max_moved_share: float = 0.9  # of the noise variance, which `shift` may move into the mean
+    # A pair's normal draws are row (user * user_stride + item) % normal_rows of a fixed table, so
+    # that its answer does not depend on the other pairs of its batch.
+    normal_rows: int = 4093
+    user_stride: int = 389
 
     def weights(self, signals: list[Signal]) -> list[np.ndarray]:
         """What each signal's offset is multiplied by, as (pairs, draws)."""
-        parts = zip(self.responses, self.gains, signals, strict=True)
-        return [gain * response.reliability(signal) for response, gain, signal in parts]
+        parts = zip(self.signal_weights, self.coefficient_draws, signals, strict=True)
+        return [coefficient * own.reliability(signal) for own, coefficient, signal in parts]
 
-    def apply(
-        self, latent: Latent, signals: list[Signal], user: np.ndarray, item: np.ndarray
+    def shift(
+        self, baseline: Latent, signals: list[Signal], user: np.ndarray, item: np.ndarray
     ) -> Latent:
-        """The baseline's latent scores, moved by the signals."""
-        mean, inverse_sd = latent.mean, latent.inverse_sd * f32(np.exp(-self.log_noise))
-        if not (self.unmodelled or self.revealable.any() or any(s.raters.any() for s in signals)):
-            return Latent(mean, inverse_sd, latent.cutpoints)
-        # The variance of the expected rating that the draws do not show: what is open before the
-        # signals speak, less what they reveal, plus their own doubt.
-        unsure = np.maximum(f32(self.unmodelled) / inverse_sd**2, self.revealable.sum())
-        for signal, response, weight, revealable in zip(
-            signals, self.responses, self.weights(signals), self.revealable, strict=True
+        """The baseline's latent scores, shifted by the signals."""
+        mean, inverse_sd = baseline.mean, baseline.inverse_sd * f32(np.exp(-self.log_noise))
+        has_output = any(signal.raters.any() for signal in signals)
+        if not (has_output or self.unmodelled_share or self.explainable_variance.any()):
+            return Latent(mean, inverse_sd, baseline.cutpoints)
+        # The variance of the latent mean that its draws do not show. It starts at what the baseline
+        # leaves open, falls by what each signal explains, and rises by the signal's own variance.
+        extra_variance = np.maximum(
+            f32(self.unmodelled_share) / inverse_sd**2, self.explainable_variance.sum()
+        )
+        for signal, own, weight, explainable in zip(
+            signals,
+            self.signal_weights,
+            self.weights(signals),
+            self.explainable_variance,
+            strict=True,
         ):
             mean = mean + weight * signal.offset
-            reliability = response.reliability(signal).mean(axis=1, keepdims=True)
-            inverse_sd *= np.exp(response.calming * reliability)
-            unsure += (response.gain * reliability) ** 2 * signal.doubt - revealable * reliability
-        # It moves out of the noise, so the probabilities of the levels stay as calibrated.
-        share = (unsure * inverse_sd**2).clip(0, f32(0.9))
-        pattern = (user.astype(np.int64) * 389 + item) % _PATTERNS
-        unknown = np.sqrt(share) / inverse_sd * self._normals[pattern]
-        mean += unknown - unknown.mean(axis=1, keepdims=True)
-        return Latent(mean, inverse_sd / np.sqrt(1 - share), latent.cutpoints)
+            reliability = own.reliability(signal).mean(axis=1, keepdims=True)
+            inverse_sd *= np.exp(own.log_scale_slope * reliability)
+            signal_variance = (own.coefficient * reliability) ** 2 * signal.offset_variance
+            extra_variance += signal_variance - explainable * reliability
+        # That variance moves from the noise into the draws of the mean. The credible interval
+        # widens, and the probabilities of the levels stay as they were calibrated.
+        moved_share = (extra_variance * inverse_sd**2).clip(0, f32(self.max_moved_share))
+        row = (user.astype(np.int64) * self.user_stride + item) % self.normal_rows
+        deviation = np.sqrt(moved_share) / inverse_sd * self._normals[row]
+        mean += deviation - deviation.mean(axis=1, keepdims=True)
+        return Latent(mean, inverse_sd / np.sqrt(1 - moved_share), baseline.cutpoints)
 
     @cached_property
     def _normals(self) -> np.ndarray:
-        """Shuffles of evenly spaced normal quantiles. A pair always gets the same one."""
-        return shuffled_normals(_PATTERNS, self.gains.shape[1], np.random.default_rng(self.seed))
+        draws = self.coefficient_draws.shape[1]
+        return stratified_normals(self.normal_rows, draws, np.random.default_rng(self.seed))
 
 
-def shuffled_normals(rows: int, draws: int, rng: np.random.Generator) -> np.ndarray:
+def stratified_normals(rows: int, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row is a shuffle of evenly spaced normal quantiles, with mean 0 and variance 1."""
     quantiles = ndtri((np.arange(draws) + 0.5) / draws)
     return rng.permuted(np.tile(quantiles / quantiles.std(), (rows, 1)), axis=1).astype(f32)

@@ -1,44 +1,127 @@
 """What is stored of a `Fit`."""
 
-from bayestrust.core.storage.records import StoredType, Upgrade, becomes
+from bayestrust.core.storage.records import Fields, Record, StoredType, Upgrade, becomes
 
 TYPES = {
-    "posterior.Calibration": StoredType(
-        "posterior.signals.stacking.Calibration",
-        "responses gains revealable unmodelled log_noise habit_strength seed",
+    "posterior.AlgorithmSignal": StoredType(
+        "posterior.signals.algorithm.AlgorithmSignal",
+        "data links algorithm user_baseline item_baseline slope seed",
     ),
-    "posterior.Drift": StoredType("posterior.updating.Drift", "sampled changes filtered"),
     "posterior.Fit": StoredType(
-        "posterior.result.Fit", "data algorithm predictor diagnostics screened drift picks"
+        "posterior.result.Fit",
+        "data options model diagnostics screened_rows updates ranker_or_data",
     ),
-    "posterior.Habits": StoredType("posterior.response_style.Habits", "given expected"),
-    "posterior.Heuristic": StoredType(
-        "posterior.signals.algorithm.Heuristic",
-        "data links algorithm user_baseline item_baseline unit seed",
+    "posterior.FitOptions": StoredType(
+        "posterior.options.FitOptions", "algorithm priors sampling screen seed learned_trust"
     ),
-    "posterior.LinkedPeople": StoredType(
-        "posterior.signals.social.LinkedPeople",
-        "data links weight weight_square heeded surprise surprise_variance generosity circle",
+    "posterior.PredictiveModel": StoredType(
+        "posterior.model.PredictiveModel", "data draws links signal_source response_style stacking"
     ),
-    "posterior.Predictor": StoredType("posterior.predictor.Predictor", "stages calibration"),
     "posterior.RandomWalk": StoredType(
         "posterior.random_walk.RandomWalk", "depth neighbours sigma gamma min_common seed"
     ),
-    "posterior.Response": StoredType(
-        "posterior.signals.stacking.Response", "gain half discord calming"
+    "posterior.ResponseStyle": StoredType(
+        "posterior.response_style.ResponseStyle", "given expected strengths strength_log_sd"
     ),
-    "posterior.Stages": StoredType("posterior.stages.Stages", "ratings habits adviser"),
+    "posterior.SignalWeights": StoredType(
+        "posterior.signals.stacking.SignalWeights",
+        "coefficient shrinkage_count variance_penalty log_scale_slope",
+    ),
+    "posterior.SocialSignals": StoredType(
+        "posterior.signals.social.SocialSignals",
+        "data links weight weight_square counts_as_incoming residual residual_variance "
+        "linked_bias linked_weight",
+    ),
+    "posterior.StackingWeights": StoredType(
+        "posterior.signals.stacking.StackingWeights",
+        "signal_weights coefficient_draws explainable_variance unmodelled_share log_noise "
+        "style_strength seed max_moved_share normal_rows user_stride",
+    ),
+    "posterior.UpdateState": StoredType(
+        "posterior.updating.UpdateState", "sampled changes filtered"
+    ),
 }
 
+
+def _stacking_weights(fields: Fields) -> Record:
+    upgrade = becomes(
+        "posterior.StackingWeights",
+        signal_weights="responses",
+        coefficient_draws="gains",
+        explainable_variance="revealable",
+        unmodelled_share="unmodelled",
+        style_strength="habit_strength",
+    )
+    return upgrade(fields | {"max_moved_share": 0.9, "normal_rows": 4093, "user_stride": 389})
+
+
+def _response_style(fields: Fields) -> Record:
+    import numpy as np
+
+    prior = {"strengths": 3.0 ** np.arange(-1, 7), "strength_log_sd": 1.5}
+    return Record("posterior.ResponseStyle", fields | prior)
+
+
+def _predictive_model(fields: Fields) -> Record:
+    stages = fields["stages"]
+    source = stages["adviser"]
+    model = {
+        "data": source.data,
+        "draws": stages["ratings"],
+        "links": source.links,
+        "signal_source": source,
+        "response_style": stages["habits"],
+        "stacking": fields["calibration"],
+    }
+    return Record("posterior.PredictiveModel", model)
+
+
+def _fit(fields: Fields) -> Record:
+    """Format 1 has no options, so they are read from what they left behind."""
+    model = fields["predictor"]
+    options = {
+        "algorithm": fields["algorithm"],
+        "priors": model.draws.priors,
+        "sampling": model.draws.sampling,
+        "screen": fields["screened"] is not None,
+        "seed": model.stacking.seed,
+        # A learner whose links bear no mark of it has left no trace.
+        "learned_trust": fields["data"].links.learned,
+    }
+    fit = {
+        "data": fields["data"],
+        "options": Record("posterior.FitOptions", options),
+        "model": model,
+        "diagnostics": fields["diagnostics"],
+        "screened_rows": fields["screened"],
+        "updates": fields["drift"],
+        "ranker_or_data": model.data if fields["picks"] is None else fields["picks"],
+    }
+    return Record("posterior.Fit", fit)
+
+
 FORMAT_1: dict[str, Upgrade] = {
-    "posterior.Calibration": becomes("posterior.Calibration"),
-    "posterior.Drift": becomes("posterior.Drift"),
-    "posterior.Fit": becomes("posterior.Fit"),
-    "posterior.Habits": becomes("posterior.Habits"),
-    "posterior.Heuristic": becomes("posterior.Heuristic"),
-    "posterior.LinkedPeople": becomes("posterior.LinkedPeople"),
-    "posterior.Predictor": becomes("posterior.Predictor"),
+    "posterior.Calibration": _stacking_weights,
+    "posterior.Drift": becomes("posterior.UpdateState"),
+    "posterior.Fit": _fit,
+    "posterior.Habits": _response_style,
+    "posterior.Heuristic": becomes("posterior.AlgorithmSignal", slope="unit"),
+    "posterior.LinkedPeople": becomes(
+        "posterior.SocialSignals",
+        counts_as_incoming="heeded",
+        residual="surprise",
+        residual_variance="surprise_variance",
+        linked_bias="generosity",
+        linked_weight="circle",
+    ),
+    "posterior.Predictor": _predictive_model,
     "posterior.RandomWalk": becomes("posterior.RandomWalk"),
-    "posterior.Response": becomes("posterior.Response"),
-    "posterior.Stages": becomes("posterior.Stages"),
+    "posterior.Response": becomes(
+        "posterior.SignalWeights",
+        coefficient="gain",
+        shrinkage_count="half",
+        variance_penalty="discord",
+        log_scale_slope="calming",
+    ),
+    "posterior.Stages": dict,  # its fields go into the model
 }

@@ -1,0 +1,214 @@
+"""The whole model on integer codes: from draws of the rating model to a pair's intervals.
+
+It has three stages: the rating model, the links' weights, and the signals. Each uses draws of the
+one before and feeds nothing back (a cut posterior). The rating model alone is "the baseline".
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayestrust.core.parallel import blocks
+from bayestrust.data.dataset import Dataset
+from bayestrust.data.search import find_entries
+from bayestrust.ordinal.diagnostics import MONITORED, Diagnostics
+from bayestrust.ordinal.draws import RatingDraws
+from bayestrust.ordinal.intervals import credible_interval, shortest_run
+from bayestrust.ordinal.likelihood import Latent
+from bayestrust.posterior.options import FitOptions
+from bayestrust.posterior.response_style import ResponseStyle
+from bayestrust.posterior.signals.algorithm import AlgorithmSignal
+from bayestrust.posterior.signals.protocol import Signal, SignalSource
+from bayestrust.posterior.signals.social import LINKED_BIAS, SocialSignals
+from bayestrust.posterior.signals.stacking import StackingWeights
+from bayestrust.recommend.base import Algorithm
+from bayestrust.trust.inference.posterior import LinkPosterior, link_posterior
+from bayestrust.trust.inference.prior import LinkPrior
+
+# What a prediction rests on: the values of the column `basis`.
+BASIS_LABELS = (
+    "ratings",
+    "ratings and trust",
+    "links only",
+    "algorithm",
+    "baseline",
+    "unknown user",
+    "unknown item",
+    "unknown user and item",
+)
+# The later stages pass over every rating, and need far fewer draws than the intervals do.
+_LATER_STAGE_DRAWS = 16
+_BLOCK_VALUES = 200_000  # pairs times draws
+
+type Columns = dict[str, np.ndarray]
+
+
+class PosteriorPredictive(NamedTuple):
+    """The posterior predictive of some pairs."""
+
+    latent: Latent  # the baseline's scores, shifted by the signals
+    level_weights: np.ndarray  # (pairs, levels) the users' response styles
+    basis: np.ndarray  # (pairs,) positions in BASIS_LABELS
+
+    def probabilities(self, levels: np.ndarray) -> np.ndarray:
+        """The probability of each level, as (pairs, levels)."""
+        return self.latent.forecast(levels, self.level_weights)[0]
+
+    def expected(self, values: np.ndarray) -> np.ndarray:
+        """Draws of the expectation of `values`, which has one per level, as (pairs, draws)."""
+        return self.latent.forecast(values, self.level_weights)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class PredictiveModel:
+    """All that is needed to predict a pair of codes. The code -1 is an unknown user or item."""
+
+    data: Dataset  # without the ratings that screening set aside
+    draws: RatingDraws
+    links: LinkPosterior
+    signal_source: SignalSource
+    response_style: ResponseStyle
+    stacking: StackingWeights
+
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        draws: RatingDraws,
+        options: FitOptions,
+        stacking: StackingWeights,
+        *,
+        link_prior: LinkPrior | None = None,
+        n_jobs: int = -1,
+    ) -> PredictiveModel:
+        source, style = fit_later_stages(data, draws, options, link_prior=link_prior, n_jobs=n_jobs)
+        return cls(data, draws, source.links, source, style, stacking)
+
+    @property
+    def algorithm(self) -> Algorithm | None:
+        source = self.signal_source
+        return source.algorithm if isinstance(source, AlgorithmSignal) else None
+
+    @property
+    def seed(self) -> int:
+        return self.stacking.seed
+
+    def blocks(self, pairs: int) -> list[slice]:
+        """Slices of so many pairs, small enough for the methods below."""
+        return blocks(pairs, max(1, _BLOCK_VALUES // self.draws.count))
+
+    def predictive(
+        self,
+        user: np.ndarray,
+        item: np.ndarray,
+        baseline: Latent | None = None,
+        distinct_codes: list[np.ndarray] | None = None,
+    ) -> PosteriorPredictive:
+        """The posterior predictive of one block of pairs.
+
+        `baseline` replaces the rating model's scores. `distinct_codes` has codes for the users
+        and for the items that tell unknown ones apart, so that their draws are independent.
+        """
+        baseline = self.draws.latent(user, item) if baseline is None else baseline
+        signals = self.signal_source.signals(user, item, baseline)
+        return PosteriorPredictive(
+            self.stacking.shift(baseline, signals, *(distinct_codes or (user, item))),
+            self.response_style.posterior(user).level_weights(self.stacking.style_strength),
+            self._basis(user, item, signals),
+        )
+
+    def predict(self, user: np.ndarray, item: np.ndarray, prob: float) -> Columns:
+        """The mean, the two intervals and the basis, for one block of pairs."""
+        scale = self.data.scale
+        latent, level_weights, basis = self.predictive(user, item)
+        probabilities, expected = latent.forecast(scale.levels, level_weights)
+        lower, upper = credible_interval(expected, scale.levels[0], scale.levels[-1], prob)
+        first_level, last_level, mass = shortest_run(probabilities, prob)
+        return {
+            "mean": probabilities @ (scale.levels - scale.low) + scale.low,
+            "lower": lower,
+            "upper": upper,
+            "rating_lower": scale.floors[first_level],
+            "rating_upper": scale.ceilings[last_level],
+            "rating_mass": mass,
+            "basis": basis,
+        }
+
+    def diagnose(self) -> Diagnostics:
+        """Convergence on pairs such as are asked about: active users, with items new to them."""
+        data, rng = self.data, np.random.default_rng(self.seed)
+        user_rows, item_rows = rng.integers(len(data), size=(2, 10 * MONITORED))
+        user, item = data.user[user_rows], data.item[item_rows]
+        is_rated = find_entries(data.by_user, user, item) >= 0
+        chosen = np.argsort(is_rated, kind="stable")[:MONITORED]
+        expected = self.predictive(user[chosen], item[chosen]).expected(data.scale.levels)
+        return Diagnostics.of(expected, self.draws.sampling.chains)
+
+    @cached_property
+    def _user_has_ratings(self) -> np.ndarray:
+        return np.bincount(self.data.user, minlength=len(self.data.users) + 1) > 0
+
+    @cached_property
+    def _item_has_ratings(self) -> np.ndarray:
+        return np.bincount(self.data.item, minlength=len(self.data.items) + 1) > 0
+
+    def _basis(self, user: np.ndarray, item: np.ndarray, signals: list[Signal]) -> np.ndarray:
+        """The first of the cases below that holds for each pair, or else "ratings"."""
+        known_user, known_item = self._user_has_ratings[user], self._item_has_ratings[item]
+        has_algorithm = self.algorithm is not None
+        has_output = np.array([(signal.raters > 0).any(axis=1) for signal in signals])
+        any_signal = has_output.any(axis=0)
+        cases = {
+            "algorithm": any_signal & has_algorithm,
+            "unknown user and item": ~known_user & ~any_signal & ~known_item,
+            "unknown item": ~known_item,
+            "unknown user": ~known_user & ~any_signal,
+            "baseline": np.full(len(user), has_algorithm),
+            "links only": ~known_user,
+            # The signals before this one are those that rest on ratings of the item.
+            "ratings and trust": has_output[:LINKED_BIAS].any(axis=0),
+        }
+        positions = [BASIS_LABELS.index(label) for label in cases]
+        otherwise = BASIS_LABELS.index("ratings")
+        return np.select(list(cases.values()), positions, otherwise).astype(np.int8)
+
+
+def fit_later_stages(
+    data: Dataset,
+    draws: RatingDraws,
+    options: FitOptions,
+    *,
+    link_prior: LinkPrior | None = None,
+    n_jobs: int = -1,
+) -> tuple[SignalSource, ResponseStyle]:
+    """What follows the rating model: the links' posterior, the signals on it, and the styles.
+
+    Without `link_prior`, the prior of the links' weights is learned from the data.
+    """
+    draws = draws.thinned(_LATER_STAGE_DRAWS)
+    liking, residual = _liking_and_residuals(data, draws)
+    links = link_posterior(data, liking, prior=link_prior, n_jobs=n_jobs)
+    source: SignalSource = (
+        SocialSignals.of(data, draws, links, residual)
+        if options.algorithm is None
+        else AlgorithmSignal.of(data, draws, links, options.algorithm, options.seed)
+    )
+    return source, ResponseStyle.of(data, draws)
+
+
+def _liking_and_residuals(data: Dataset, draws: RatingDraws) -> tuple[np.ndarray, np.ndarray]:
+    """Each rating's liking in each draw, and its mean residual. Only links need them."""
+    residual = np.zeros(len(data), np.float32)
+    if not len(data.links):
+        return np.zeros((len(data), 1), np.float32), residual
+    # The liking is kept by draw: its means for two raters of one item are negatively correlated,
+    # which would read as distrust.
+    liking = np.zeros((len(data), draws.count), np.float32)
+    for rows, latent in draws.in_blocks(data.user, data.item):
+        given = latent.given(data.level[rows])
+        liking[rows], residual[rows] = given.liking, given.residual.mean(axis=1)
+    return liking, residual

@@ -1,0 +1,34 @@
+"""The options that a fit was made with."""
+
+from dataclasses import dataclass
+
+from bayestrust.ordinal import Priors, Sampling
+from bayestrust.recommend.base import Algorithm
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    """The arguments of `bayestrust.fit`, with everything that they left open filled in.
+
+    Attributes
+    ----------
+    algorithm : Algorithm or None
+        None for the default model.
+    priors : Priors
+        The rank and the priors of the rating model.
+    sampling : Sampling
+        How long the chains ran. If the run was repeated, this describes the second one.
+    screen : bool
+        Whether the ratings were screened for shilling, which they never are with an algorithm.
+    seed : int
+        The seed of the fit, and of its updates and its ranker.
+    learned_trust : bool
+        Whether the graph was learned from the ratings, by `learn_trust`.
+    """
+
+    algorithm: Algorithm | None
+    priors: Priors
+    sampling: Sampling
+    screen: bool
+    seed: int
+    learned_trust: bool
