@@ -48,7 +48,7 @@ class RandomWalk(RandomPropagation):
         check_seed(self.seed)
 
     def _stops(self, steps: WalkSteps, draws: int) -> np.ndarray:
-        # A coin depends only on its pair, person and step, so a pair gets the same walks in any batch.
+        # A coin is a hash of its pair, person and step, so a pair gets the same walks in any batch.
         state = np.random.SeedSequence(self.seed).generate_state(1, np.uint64)
         for codes in (steps.user, steps.item, steps.person, steps.step):
             state = _scramble(state + codes.astype(np.uint64))

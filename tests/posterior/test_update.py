@@ -48,6 +48,10 @@ def centred(draws, user, items):
     return draws.latent(np.full(len(items), user), items).mean - draws.cutpoints.mean(axis=0)
 
 
+def latent_sd(draws, user, item):
+    return (draws.latent(user, item).mean - draws.cutpoints.mean(axis=0)).std(axis=1).mean()
+
+
 def gap(table, other):
     return np.sqrt(np.mean((table["mean"] - other["mean"]) ** 2))
 
@@ -90,7 +94,13 @@ def test_redrawing_from_the_same_ratings_leaves_the_posterior_as_it_was(many_dra
     draws = draws.thinned(500)
     again = copied(draws)
     resample_entities(
-        again, side, np.arange(30), (data.user, data.item), data.level, 3, np.random.default_rng(0)
+        again,
+        side,
+        np.arange(30),
+        (data.user, data.item),
+        data.level,
+        sweeps=3,
+        rng=np.random.default_rng(0),
     )
     old, new = (d.latent(data.user, data.item) for d in (draws, again))
     assert np.abs(old.mean - new.mean).mean() > 0.1
@@ -114,15 +124,23 @@ def test_updates_come_close_to_a_refit_and_keep_their_coverage(early, refit, ste
         updated = updated.update(LATE.iloc[rows])
     found, stale = updated.predict(TEST), early.predict(TEST)
     assert gap(found, refit) < 0.75 * gap(stale, refit)
-    # Under the same priors, variances fall no faster than the ratings grow. A refit is no guide
-    # here: it learns the priors anew, and on data this small comes out wider than the stale fit.
+    # A refit's widths are no guide. An update keeps the prior sd of the latent factors, which so
+    # few ratings hardly determine, and a refit learns a larger one. So the reference is exact Gibbs
+    # sweeps over every user and item, under the priors that the update kept.
+    exact, rng, data = copied(updated.draws), np.random.default_rng(0), updated.data
+    codes = data.user, data.item
+    for side in [0, 1] * 3:
+        resample_entities(exact, side, np.unique(codes[side]), codes, data.level, sweeps=2, rng=rng)
+    asked = data.encode(TEST)
+    before, after, wanted = (latent_sd(d, *asked) for d in (early.draws, updated.draws, exact))
+    assert abs(after - wanted) < 0.5 * (before - wanted)
     assert np.sqrt(len(EARLY) / len(updated.data)) < width(found) / width(stale) < 0.99
     assert coverage(stale) - 0.02 < coverage(found) < 0.95
     assert "900 changes to the 3,600 ratings" in repr(updated)
 
 
 @pytest.mark.parametrize("column", ["user", "item"])
-def test_new_members_come_close_to_a_refit(refit, column):
+def test_new_users_and_items_come_close_to_a_refit(refit, column):
     known, ids = RATINGS[1500:], RATINGS[column].unique()[:8]
     stale = fit(known[~known[column].isin(ids)])
     updated, rows = stale.update(known[known[column].isin(ids)]), TEST[column].isin(ids)
@@ -141,7 +159,7 @@ def test_a_changed_rating_replaces_the_old_one_and_a_repeated_one_changes_nothin
         assert (low.predict(some)["mean"] + 0.3 < high.predict(some)["mean"]).all()
 
 
-def test_new_links_are_heard_even_as_a_first_graph(early):
+def test_new_links_are_used_even_as_a_first_graph(early):
     item, user = EARLY.iloc[0][["item", "user"]]
     link = pd.DataFrame({"source": ["Ann"], "target": user, "weight": 10})
     for before in (early, fit(EARLY, None, draws=20)):
