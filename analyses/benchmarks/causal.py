@@ -1,4 +1,4 @@
-"""Are the causal layer's evidence, errors and probabilities right? See docs/causal-evidence.md."""
+"""Are the causal layer's evidence, errors and probabilities right?"""
 
 import itertools
 import warnings

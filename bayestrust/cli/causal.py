@@ -52,6 +52,7 @@ def support(
             "it. Or a file of trials.",
         ),
     ],
+    *,
     reader: opt.Reader,
     kind: Annotated[Kind, typer.Option(help="What the cause may do.")] = Kind.generative,
     prior: _Prior = "uniform",
@@ -96,6 +97,7 @@ def support(
 @opt.reads_table
 def compare(
     observations: _Observations,
+    *,
     graphs: Annotated[
         str,
         typer.Argument(
@@ -152,6 +154,7 @@ def compare(
 @opt.reads_table
 def causes(
     observations: _Observations,
+    *,
     effect: Annotated[str, typer.Option(metavar="COLUMN", help="The variable to explain.")],
     reader: opt.Reader,
     among: Annotated[

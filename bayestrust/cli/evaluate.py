@@ -39,6 +39,7 @@ _Top = Annotated[int, typer.Option("-n", min=1, help="The length of top lists.")
 @opt.reads
 def evaluate(
     ratings: opt.Ratings,
+    *,
     reader: opt.Reader,
     trust: opt.Trust = None,
     models: _Models = None,
@@ -95,6 +96,7 @@ def evaluate(
 @opt.reads
 def networks(
     ratings: opt.Ratings,
+    *,
     reader: opt.Reader,
     graphs: Annotated[
         list[str] | None, typer.Argument(metavar="[NAME=]FILE...", help="Files of links.")
@@ -141,6 +143,7 @@ def networks(
 @opt.reads
 def attack(
     ratings: opt.Ratings,
+    *,
     reader: opt.Reader,
     trust: opt.Trust = None,
     models: _Models = None,

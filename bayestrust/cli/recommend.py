@@ -54,6 +54,7 @@ _UNKNOWN_REMEDY = "--allow-unknown answers as for a stranger"
 @opt.reads
 def fit(
     ratings: opt.Ratings,
+    *,
     save: _SaveOption,
     reader: opt.Reader,
     trust: opt.Trust = None,
@@ -78,6 +79,7 @@ def fit(
 @opt.reads
 def recommend(
     source: _SourceArgument,
+    *,
     reader: opt.Reader,
     trust: opt.Trust = None,
     model: _ModelOption = None,
@@ -136,6 +138,7 @@ def recommend(
 @opt.reads
 def predict(
     source: _SourceArgument,
+    *,
     reader: opt.Reader,
     trust: opt.Trust = None,
     model: _ModelOption = None,
@@ -183,6 +186,7 @@ def predict(
 @opt.reads
 def explain(
     source: _SourceArgument,
+    *,
     user: Annotated[str, _option("ID", "Whose rating.")],
     item: Annotated[str, _option("ID", "Of which item.")],
     reader: opt.Reader,

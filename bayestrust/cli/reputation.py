@@ -36,6 +36,7 @@ def reputation(
             help="File of client, provider, level or value, and time; or a saved ledger."
         ),
     ],
+    *,
     reader: opt.Reader,
     client: Annotated[
         str | None, typer.Option(metavar="ID", help="Whose view; by default a newcomer's.")
@@ -70,6 +71,7 @@ def market(
     scenario: Annotated[
         str, typer.Argument(help="A TOML file, or a ready-made market such as liars or turncoat.")
     ] = "paper",
+    *,
     policy: Annotated[
         str, typer.Option(metavar="LIST", help="Add -own to one, as in model1-own, for no advice.")
     ] = "bayes,model1,model2,beta,random",

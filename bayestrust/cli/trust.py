@@ -149,7 +149,7 @@ def _from_links_alone(
 ) -> Any:
     """Everyone's reputation, or the predicted links of a table of pairs or of some people."""
     import bayestrust as bt
-    from bayestrust.trust.propagation.propagate import encode_query
+    from bayestrust.trust.propagation.query import encode_query
 
     if source is None and target is None:
         return bt.fit_links(links, **run).reputation(prob=prob)

@@ -14,7 +14,6 @@ from bayestrust.core.display import Result, Summary, counted
 from bayestrust.core.errors import InputError
 from bayestrust.core.storage.netcdf import Saveable
 from bayestrust.data import tables
-from bayestrust.data.cache import per_dataset  # noqa: F401
 from bayestrust.data.columns import RATING_FIELDS
 from bayestrust.data.ids import IdIndex
 from bayestrust.data.links import Links, check_links_match_raters, joined_links, linked_users

@@ -111,7 +111,7 @@ CATALOGUE = {
 
 
 def load(name: str) -> Dataset | pd.DataFrame:
-    """Load a public data set. See docs/data.md for what each holds, and whom to cite.
+    """Load a public data set. The page docs/reference/datasets.md describes and cites each.
 
     Files are downloaded from their makers once, and checked against their SHA-256. If the
     environment variable BAYESTRUST_DATA is set, they are read from the folder `name` inside it,

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrust.core.compiled import inline_kernel, kernel
-from bayestrust.data.dataset import Dataset, per_dataset
+from bayestrust.data.cache import per_dataset
+from bayestrust.data.dataset import Dataset
 from bayestrust.data.search import Matches, intersect
 from bayestrust.data.sparse import Rows
 

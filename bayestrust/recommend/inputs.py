@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from bayestrust.core.errors import InputError
-from bayestrust.data.dataset import Dataset, per_dataset
+from bayestrust.data.cache import per_dataset
+from bayestrust.data.dataset import Dataset
 from bayestrust.data.search import find_entries
 
 # Koren's baseline, fitted by alternating least squares with the settings that Surprise uses.

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,20 @@ def differences(now, then, where=""):
         yield f"{where} is {now!r}, and was {then!r}"
 
 
+def superseded(path):
+    """Patterns for the answers of this file that a later model gives differently on purpose.
+
+    Each line of a `superseded-*.txt` has a pattern for files, " /", and a pattern for answers.
+    """
+    lines = [
+        line.split(" ", 1)
+        for listing in path.parent.glob("superseded-*.txt")
+        for line in listing.read_text().splitlines()
+        if line and not line.startswith("#")
+    ]
+    return [pattern for files, pattern in lines if fnmatchcase(path.stem, files)]
+
+
 def is_shown(figure, figures):
     """Whether a display still has this figure, to within the rounding of its last decimal."""
     decimals = len(figure.partition(".")[2])
@@ -45,8 +60,10 @@ def is_shown(figure, figures):
 def test_a_file_gives_its_recorded_answers_and_the_same_when_saved_again(path, tmp_path):
     result, then = bt.load(path), recorded(path)
     now = answers(result)
-    assert [figure for figure in then.pop("figures") if not is_shown(figure, now["figures"])] == []
-    assert list(differences(now, then)) == []
+    lost = [f"/figures lack {f}" for f in then.pop("figures") if not is_shown(f, now["figures"])]
+    found = [*lost, *differences(now, then)]
+    excused = superseded(path)
+    assert [line for line in found if not any(fnmatchcase(line, f"{p}*") for p in excused)] == []
     result.save(tmp_path / "again.nc")
     assert answers(bt.load(tmp_path / "again.nc")) == now
 

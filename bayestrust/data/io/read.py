@@ -1,4 +1,4 @@
-"""The one reader of users' files. See docs/data.md."""
+"""The one reader of users' files. See docs/reference/files.md."""
 
 from __future__ import annotations
 

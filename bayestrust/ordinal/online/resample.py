@@ -61,6 +61,7 @@ def resample_entities(
     entities: np.ndarray,
     codes: tuple[np.ndarray, np.ndarray],
     level: np.ndarray,
+    *,
     sweeps: int,
     rng: Generator,
 ) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import linalg, sparse
 from threadpoolctl import threadpool_limits
 
-from bayestrust.data.dataset import Dataset, per_dataset
+from bayestrust.data.cache import per_dataset
+from bayestrust.data.dataset import Dataset
 from bayestrust.data.sparse import Rows
 from bayestrust.posterior.ranking.settings import RankerSettings
 

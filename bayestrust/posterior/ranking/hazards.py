@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrust.core.compiled import inline_kernel, kernel
-from bayestrust.data.dataset import Dataset, per_dataset
+from bayestrust.data.cache import per_dataset
+from bayestrust.data.dataset import Dataset
 from bayestrust.posterior.ranking.accumulator import SparseAccumulator, add, keep_largest
 from bayestrust.posterior.ranking.candidates import (
     FIRST_PERSONAL,

@@ -18,7 +18,7 @@ from bayestrust.data.links import Links
 from bayestrust.trust.inference.posterior import LinkPosterior
 from bayestrust.trust.propagation.driver import Columns, PropagationJob, propagate_table
 from bayestrust.trust.propagation.query import TrustQuery, encode_query
-from bayestrust.trust.propagation.rules import Settings
+from bayestrust.trust.propagation.rules import PropagationSettings
 from bayestrust.trust.propagation.weights import (
     PropagatedWeights,
     has_trusted_path,
@@ -79,7 +79,7 @@ def propagate_draws(
     posterior: LinkPosterior,
     source: Any,
     target: Any,
-    settings: Settings,
+    settings: PropagationSettings,
     *,
     draws: int,
     prob: float,
@@ -126,7 +126,7 @@ def usable_links(links: Links, query: TrustQuery, depth: int) -> np.ndarray:
 
 
 def _blocks_within_memory(
-    graph: Links, query: TrustQuery, settings: Settings, draws: int
+    graph: Links, query: TrustQuery, settings: PropagationSettings, draws: int
 ) -> list[np.ndarray]:
     """The query's rows by source, in blocks of about BLOCK_VALUES. Refuses too large a query."""
     n_rows, opinions_per_row = len(query.source), _opinions_per_row(graph, query, settings)
@@ -145,7 +145,7 @@ def _blocks_within_memory(
     return [by_source[block] for block in blocks(n_rows, size)]
 
 
-def _opinions_per_row(graph: Links, query: TrustQuery, settings: Settings) -> float:
+def _opinions_per_row(graph: Links, query: TrustQuery, settings: PropagationSettings) -> float:
     """One for a pair. For a source, the mean reach of up to 50 if every link were full trust."""
     if query.target is not None or not len(query.source):
         return 1.0

@@ -198,12 +198,12 @@ class InferredTrust(Result, Saveable):
         1     cy     0.8  indirect
         """
         from bayestrust.trust.inference.indirect import propagate_draws
-        from bayestrust.trust.propagation.driver import Settings
+        from bayestrust.trust.propagation.rules import PropagationSettings
 
         check_count(draws, "draws")
         check_seed(seed)
         check_n_jobs(n_jobs)
-        settings = Settings.checked(depth, rule, sigma, tau)
+        settings = PropagationSettings.checked(depth, rule, sigma, tau)
         return propagate_draws(
             self.data.links,
             self._shown_posterior,
@@ -343,7 +343,7 @@ class InferredTrust(Result, Saveable):
             )
         if posterior.prior.ordered:
             notes.append(
-                "Items that the source rated first do not count, nor does what her other links "
+                "Items that the source rated first do not count, nor does what its other links "
                 "explain."
             )
         if self.categories is not None:
@@ -369,7 +369,7 @@ class InferredTrust(Result, Saveable):
         return {"declared": self.data.links.weight}
 
     def _link_rows(self, pairs: pd.DataFrame) -> np.ndarray:
-        from bayestrust.trust.propagation.propagate import encode_pairs
+        from bayestrust.trust.propagation.query import encode_pairs
 
         links = self.data.links
         # An unknown user has the code -1, which gives a negative key, and no link has one.

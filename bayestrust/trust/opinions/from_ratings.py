@@ -23,7 +23,7 @@ from bayestrust.data.sparse import Rows
 from bayestrust.trust.opinions.formulas import similarity_shape
 from bayestrust.trust.opinions.opinion import Opinion
 from bayestrust.trust.opinions.two_hop import OpinionGraph, two_hop_evidence
-from bayestrust.trust.propagation.propagate import encode_pairs
+from bayestrust.trust.propagation.query import encode_pairs
 
 UNCERTAINTIES = ("count", "error", "beta")
 MAX_DIRECT_OPINIONS = 50_000_000

@@ -17,9 +17,8 @@ from bayestrust.core.parallel import map_tasks
 from bayestrust.data.ids import UNKNOWN
 from bayestrust.data.links import Links
 from bayestrust.data.sparse import Rows
-from bayestrust.data.sparse import pair_keys as pair_keys
 from bayestrust.trust.propagation.query import TrustQuery
-from bayestrust.trust.propagation.rules import Settings
+from bayestrust.trust.propagation.rules import PropagationSettings
 from bayestrust.trust.propagation.weights import PropagatedWeights, propagate_weights
 
 # The values of the column `basis`, which says what an answer rests on, and their codes.
@@ -34,7 +33,7 @@ class PropagationJob(NamedTuple):
 
     links: Links
     weights: np.ndarray  # (links, draws); NaN where a draw has no such link
-    settings: Settings
+    settings: PropagationSettings
     summarise: Callable[[PropagatedWeights, PropagationJob], Columns]
 
 

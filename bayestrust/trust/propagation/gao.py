@@ -19,7 +19,7 @@ import numpy as np
 from bayestrust.core.compiled import inline_kernel, kernel
 from bayestrust.data.sparse import Rows
 from bayestrust.trust.propagation.query import TargetsBySource
-from bayestrust.trust.propagation.rules import DISCOUNTED, GAO, Settings
+from bayestrust.trust.propagation.rules import DISCOUNTED, GAO, PropagationSettings
 
 BUFFER_FULL = -1
 # The sums over user i's trusted neighbours j who hold an opinion of k: of w_ij w_jk, w_ij and 1.
@@ -33,11 +33,15 @@ class DrawBatch(NamedTuple):
     weights: np.ndarray  # (links, draws); NaN where a draw has no such link
     first_draw: int  # the draw in lane 0
     lanes: tuple[int, ...]  # only its length counts, which Numba treats as a constant
-    settings: Settings
+    settings: PropagationSettings
 
     @classmethod
     def of(
-        cls, outgoing: Rows, weights: np.ndarray, settings: Settings, draws: range = range(1)
+        cls,
+        outgoing: Rows,
+        weights: np.ndarray,
+        settings: PropagationSettings,
+        draws: range = range(1),
     ) -> DrawBatch:
         return cls(outgoing, weights, draws.start, (0,) * len(draws), settings)
 

@@ -16,7 +16,7 @@ from bayestrust.core.errors import InputError
 from bayestrust.data.links import Links
 from bayestrust.trust.propagation import gao
 from bayestrust.trust.propagation.query import graph_of, known_codes
-from bayestrust.trust.propagation.rules import GAO_RULES, Settings
+from bayestrust.trust.propagation.rules import GAO_RULES, PropagationSettings
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -157,7 +157,10 @@ def trust_paths(
     """
     check_count(n, "n")
     check_choice(rule, GAO_RULES, "to list paths, rule")
-    settings, links = Settings.checked(depth, rule, sigma, tau), graph_of(trust, max_weight)
+    settings, links = (
+        PropagationSettings.checked(depth, rule, sigma, tau),
+        graph_of(trust, max_weight),
+    )
     first, last = (int(known_codes(links.users, [end])[0]) for end in (source, target))
     if first == last:
         raise InputError(f"source and target are the same person, {source!r}")
@@ -175,7 +178,7 @@ def trust_paths(
 
 
 def _opinions_by_layer(
-    links: Links, source: int, target: int, settings: Settings
+    links: Links, source: int, target: int, settings: PropagationSettings
 ) -> list[dict[int, float]]:
     """For each layer from the source down, its users' opinions of the target."""
     n_users = len(links.users)
@@ -205,7 +208,7 @@ def _best_paths(
     source: int,
     target: int,
     opinions: list[dict[int, float]],
-    settings: Settings,
+    settings: PropagationSettings,
     n: int,
 ) -> tuple[int, list[_WeightedPath]]:
     """The number of paths, and the n with the largest share, by dynamic programming on layers."""

@@ -20,8 +20,7 @@ from bayestrust.trust.propagation.query import (
     graph_of,
     within_answer_limit,
 )
-from bayestrust.trust.propagation.query import encode_pairs as encode_pairs
-from bayestrust.trust.propagation.rules import Settings
+from bayestrust.trust.propagation.rules import PropagationSettings
 from bayestrust.trust.propagation.tidal_mole import BreadthFirstState, search_trusted
 from bayestrust.trust.propagation.weights import SOURCES_PER_CALL, PropagatedWeights
 
@@ -162,7 +161,7 @@ def propagate(
          a      b  0.800   direct
          a      c  0.400 indirect
     """
-    settings = Settings.checked(depth, rule, sigma, tau)
+    settings = PropagationSettings.checked(depth, rule, sigma, tau)
     links = graph_of(trust, max_weight)
     query, pairs = encode_query(links, source, target)
     if query.target is None:
@@ -190,7 +189,7 @@ def _blocks_of_sources(query: TrustQuery, size: int) -> list[np.ndarray]:
     return np.split(by_source, changes[size::size])
 
 
-def _check_reach(links: Links, sources: np.ndarray, settings: Settings) -> None:
+def _check_reach(links: Links, sources: np.ndarray, settings: PropagationSettings) -> None:
     """Refuse too large an answer, judged by how many users about 100 of the sources reach."""
     if within_answer_limit(len(sources) * len(links.users)):
         return

@@ -19,7 +19,7 @@ MAX_DEPTH = 6
 _TOLERANCE = 1e-7
 
 
-class Settings(NamedTuple):
+class PropagationSettings(NamedTuple):
     """A rule with its thresholds, in the form that the kernels take."""
 
     depth: int  # the most links in a path
@@ -29,7 +29,7 @@ class Settings(NamedTuple):
     min_direct: float = -np.inf  # the least weight of a link that counts as a direct opinion
 
     @classmethod
-    def checked(cls, depth: int, rule: str, sigma: float, tau: float) -> Settings:
+    def checked(cls, depth: int, rule: str, sigma: float, tau: float) -> PropagationSettings:
         """The settings for a caller's arguments."""
         check_count(depth, "depth")
         check_choice(rule, RULES, "rule")

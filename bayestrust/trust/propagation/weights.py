@@ -13,7 +13,7 @@ from bayestrust.data.links import Links
 from bayestrust.data.sparse import Rows, pair_keys, split_keys
 from bayestrust.trust.propagation import gao, tidal_mole
 from bayestrust.trust.propagation.query import TargetsBySource, TrustQuery
-from bayestrust.trust.propagation.rules import AVERAGE, MOLE, Settings
+from bayestrust.trust.propagation.rules import AVERAGE, MOLE, PropagationSettings
 
 SOURCES_PER_CALL = 128
 BUFFER_VALUES = 2**22  # the opinions, over all lanes, that one layer's buffer holds
@@ -29,7 +29,7 @@ class PropagatedWeights(NamedTuple):
 
 
 def propagate_weights(
-    links: Links, weights: np.ndarray, query: TrustQuery, settings: Settings
+    links: Links, weights: np.ndarray, query: TrustQuery, settings: PropagationSettings
 ) -> PropagatedWeights:
     """Propagate each column of `weights` (links, draws), where NaN marks an absent link.
 
@@ -63,7 +63,7 @@ def propagate_weights(
 
 
 def has_trusted_path(
-    links: Links, weights: np.ndarray, pairs: TrustQuery, settings: Settings
+    links: Links, weights: np.ndarray, pairs: TrustQuery, settings: PropagationSettings
 ) -> np.ndarray:
     """For each pair and draw, whether at most `depth` links, all reaching sigma, join the two."""
     # With weaker links ignored and no opinion too faint, an opinion exists just where a path does.

@@ -5,7 +5,7 @@ import pytest
 from bayestrust.data import Links
 from bayestrust.trust import propagate
 from bayestrust.trust.propagation.query import TrustQuery
-from bayestrust.trust.propagation.rules import Settings
+from bayestrust.trust.propagation.rules import PropagationSettings
 from bayestrust.trust.propagation.weights import has_trusted_path, propagate_weights
 from tests.trust.propagation.reference import opinions, random_graph, table
 
@@ -15,7 +15,7 @@ def test_each_draw_is_propagated_as_its_own_graph(rule, draws):
     links, rng = Links.of(random_graph(2)), np.random.default_rng(0)
     weights = rng.uniform(-0.4, 1, (len(links), draws))
     weights[rng.random(weights.shape) < 0.3] = np.nan
-    settings, users = Settings.checked(3, rule, 0.2, 0.05), np.arange(len(links.users))
+    settings, users = PropagationSettings.checked(3, rule, 0.2, 0.05), np.arange(len(links.users))
     found = propagate_weights(links, weights, TrustQuery.everyone(users), settings)
     pairs = list(zip(found.source, found.target, strict=True))
     joined = has_trusted_path(
