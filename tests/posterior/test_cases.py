@@ -106,11 +106,9 @@ def test_a_distrusted_person_and_their_friends_are_not_followed(fit):
     links = pd.DataFrame({"source": [99, 1], "target": [1, 2], "weight": [-1, 1]})
     fitted = fit(ratings, links)
     # A declared distrust is trust in 2% of its posterior, so a rare draw does follow the link.
-    distrusted, trusted = (
-        model.explain(99, "a friend's").parts.query("who == 2")["contribution"].abs().sum()
-        for model in (fitted, fit(ratings, links.assign(weight=1)))
-    )
-    assert distrusted <= 0.4 * trusted
+    # Such a draw adds under 0.01. Through a trusted person, the friend typically adds 0.07.
+    friend = fitted.explain(99, "a friend's").parts.query("who == 2")
+    assert friend["contribution"].abs().sum() < 0.03
     parts = fitted.explain(99, "own").parts
     assert (parts.loc[parts["who"] == 1, "trust"] < 0).all()
     lists = fitted.recommend([99, 100], 7).pivot(index="item", columns="user", values="score")
