@@ -25,7 +25,7 @@ def replay(data: bt.Dataset) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     attached, stepped, parts = bt.fit(past, RULE, progress=False), declared, []
     for rows in np.array_split(np.arange(start, len(ratings)), PERIODS):
         new, past = ratings.iloc[rows], default.data
-        inferred = declared.assign(weight=attached.predictor.stages.adviser.links.mean)
+        inferred = declared.assign(weight=attached.links.mean)
         by_delta = RULE.predict(past.with_trust(stepped), new)
         predicted = {
             "Eqs. 6 to 8, declared weights": RULE.predict(past, new),
@@ -38,7 +38,7 @@ def replay(data: bt.Dataset) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
         parts.append(pd.DataFrame(predicted, new.index).sub(new["rating"], axis=0))
         stepped = bt.trust.update_trust(past.with_trust(stepped), new.assign(prediction=by_delta))
         default, attached = default.update(new), attached.update(new)
-    learned = [fit.predictor.stages.adviser.links.mean for fit in (attached, first, default)]
+    learned = [fit.links.mean for fit in (attached, first, default)]
     weights = [declared["weight"], stepped["weight"], learned[0], *learned]
     return pd.concat(parts), dict(zip(predicted, map(np.asarray, weights), strict=True))
 
