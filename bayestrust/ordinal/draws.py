@@ -12,10 +12,12 @@ from numpy import float32 as f32
 from bayestrust.core.compiled import fast_kernel
 from bayestrust.core.parallel import blocks
 from bayestrust.ordinal import fastmath
+from bayestrust.ordinal.drift.draws import DriftDraws
 from bayestrust.ordinal.features import FeatureMap
-from bayestrust.ordinal.gibbs.chain import Chain, SideRecord
+from bayestrust.ordinal.gibbs.record import SideRecord, draws_last, transpose_into
 from bayestrust.ordinal.likelihood import Latent
-from bayestrust.ordinal.observed import ITEMS
+from bayestrust.ordinal.newcomers import NewcomerPrior
+from bayestrust.ordinal.observed import ITEMS, USERS
 from bayestrust.ordinal.priors import BIAS, NOISE, SENSITIVITY, Priors
 from bayestrust.ordinal.sampling import Sampling
 
@@ -41,14 +43,14 @@ class SideDraws(NamedTuple):
         dims, (draws, entities) = len(records[0].packed), records[0].bias.shape
         bias = np.empty((entities, draws * len(records)), f32)
         for chain, record in enumerate(records):
-            _transpose(record.bias, bias, chain)
+            transpose_into(bias, record.bias, chain)
             del record.bias
         packed = np.empty((dims, *bias.shape), np.int8)
         for dim in range(dims):
             for chain, record in enumerate(records):
-                _transpose(record.packed.pop(0), packed[dim], chain)
+                transpose_into(packed[dim], record.packed.pop(0), chain)
         small = (
-            _draws_last([getattr(record, name) for record in records]) for name in cls._fields[2:]
+            draws_last([getattr(record, name) for record in records]) for name in cls._fields[2:]
         )
         return cls(bias, packed, *small)
 
@@ -72,14 +74,15 @@ class SideDraws(NamedTuple):
             packed[entities] = np.rint(exact / step).clip(-127, 127)
 
 
-def _transpose(source: np.ndarray, target: np.ndarray, chain: int) -> None:
-    draws = slice(chain * len(source), (chain + 1) * len(source))
-    for entities in blocks(len(target), 1024):
-        target[entities, draws] = source[:, entities].T
+class PickEffects(NamedTuple):
+    """What the choice of a partner says about an entity whose features are partly unknown.
 
+    A newcomer who rates an item is like the item's other raters. Each field has an array for the
+    users and one for the items.
+    """
 
-def _draws_last(chains: list[np.ndarray]) -> np.ndarray:
-    return np.ascontiguousarray(np.moveaxis(np.concatenate(chains), 0, -1))
+    unknown: tuple[np.ndarray, ...]  # the share of an entity's features that is unknown
+    shift: tuple[np.ndarray, ...]  # of the latent mean, when a wholly unknown partner picks it
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +101,12 @@ class RatingDraws:
     sampling : Sampling
     feature_maps : tuple of FeatureMap
         What gives a user, and an item, its implicit features.
+    drift : DriftDraws or None
+        How the biases and the overall level moved in time.
+    newcomers : tuple of NewcomerPrior, or None
+        What a new user, and a new item, is expected to be like.
+    pick_effects : PickEffects or None
+        What a newcomer's choice of a partner adds to that.
     """
 
     users: SideDraws
@@ -107,6 +116,9 @@ class RatingDraws:
     priors: Priors
     sampling: Sampling
     feature_maps: tuple[FeatureMap, FeatureMap]
+    drift: DriftDraws | None = None
+    newcomers: tuple[NewcomerPrior, NewcomerPrior] | None = None
+    pick_effects: PickEffects | None = None
 
     @property
     def count(self) -> int:
@@ -140,15 +152,22 @@ class RatingDraws:
             for side in (self.users, self.items)
         )
         cutpoints, slopes = self.cutpoints.take(kept, axis=-1), self.slopes.take(kept, axis=-1)
-        return replace(self, users=users, items=items, cutpoints=cutpoints, slopes=slopes)
+        drift = self.drift and self.drift.thinned(kept)
+        return replace(
+            self, users=users, items=items, cutpoints=cutpoints, slopes=slopes, drift=drift
+        )
 
-    def in_blocks(self, user: np.ndarray, item: np.ndarray) -> Iterator[tuple[slice, Latent]]:
+    def in_blocks(
+        self, user: np.ndarray, item: np.ndarray, time: np.ndarray | None = None
+    ) -> Iterator[tuple[slice, Latent]]:
         """The latent scores of many pairs, in blocks that fit the processor's cache.
 
         Parameters
         ----------
         user, item : ndarray of int
             The codes of each pair. The code -1 is the cold-start row.
+        time : ndarray, optional
+            When each rating is given. By default, at the latest time of the data.
 
         Yields
         ------
@@ -166,10 +185,19 @@ class RatingDraws:
         [slice(0, 10000, None), slice(10000, 15000, None)]
         """
         for rows in blocks(len(user), max(1, 200_000 // self.count)):
-            yield rows, self.latent(user[rows], item[rows])
+            yield (
+                rows,
+                self.latent(user[rows], item[rows], time=None if time is None else time[rows]),
+            )
 
     def latent(
-        self, user: np.ndarray, item: np.ndarray, covariates: np.ndarray | None = None
+        self,
+        user: np.ndarray,
+        item: np.ndarray,
+        covariates: np.ndarray | None = None,
+        *,
+        time: np.ndarray | None = None,
+        unseen: bool = True,
     ) -> Latent:
         """The latent score of each pair in each draw. For many pairs, use `in_blocks`.
 
@@ -179,6 +207,10 @@ class RatingDraws:
             The codes of each pair. The code -1 is the cold-start row.
         covariates : ndarray of shape (pairs, covariates), optional
             Left out, they count as 0.
+        time : ndarray, optional
+            When each rating is given. By default, at the latest time of the data.
+        unseen : bool, default True
+            Whether to draw the drift since the last rating, which is no part of the chains' draws.
 
         Returns
         -------
@@ -193,28 +225,39 @@ class RatingDraws:
         >>> draws.latent(np.array([0, 1, -1]), np.array([5, 5, 5])).mean.shape
         (3, 20)
         """
-        codes = (np.array(code, dtype=np.int32) for code in (user, item))
-        mean, inverse_sd = _latent(self.users, self.items, *codes)
+        user, item = np.array(user, np.int32), np.array(item, np.int32)
+        mean, inverse_sd = _latent(self.users, self.items, user, item)
         if covariates is not None:
             mean += covariates.astype(f32) @ self.slopes
+        if (drift := self.drift) is not None:
+            day = drift.days(time, len(mean))
+            of_user, is_visit = drift.deviation(USERS, user, day, unseen=unseen)
+            of_item, _ = drift.deviation(ITEMS, item, day, unseen=unseen)
+            if self.priors.rank:
+                of_item *= 1 + self.users.packed[SENSITIVITY, user] * self.users.step[SENSITIVITY]
+            mean += of_user + of_item + drift.level_at(day)
+            # On a day without ratings, the effect of the day is one more part of the noise.
+            inverse_sd /= np.sqrt(1 + ~is_visit[:, None] * drift.daily_variance() * inverse_sd**2)
         return Latent(mean, inverse_sd, self.cutpoints)
 
 
-def join_chains(
-    chains: list[Chain],
-    priors: Priors,
-    sampling: Sampling,
-    feature_maps: tuple[FeatureMap, FeatureMap],
-) -> RatingDraws:
-    return RatingDraws(
-        SideDraws.join([chain.users for chain in chains]),
-        SideDraws.join([chain.items for chain in chains]),
-        _draws_last([chain.cutpoints for chain in chains]),
-        _draws_last([chain.slopes for chain in chains]),
-        priors,
-        sampling,
-        feature_maps,
-    )
+def pick_shifts(
+    draws: RatingDraws, user: np.ndarray, item: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far each pair's latent mean moves by what the pick says of the user, and of the item."""
+    if draws.pick_effects is None:
+        return np.zeros(len(user), f32), np.zeros(len(user), f32)
+    unknown, shift = draws.pick_effects
+    return unknown[USERS][user] * shift[ITEMS][item], unknown[ITEMS][item] * shift[USERS][user]
+
+
+def picked_latent(
+    draws: RatingDraws, user: np.ndarray, item: np.ndarray, time: np.ndarray | None = None
+) -> Latent:
+    """The latent scores of pairs, given that the user goes on to rate the item."""
+    latent = draws.latent(user, item, time=time)
+    latent.mean[:] += np.add(*pick_shifts(draws, user, item))[:, None]
+    return latent
 
 
 def write_entities(

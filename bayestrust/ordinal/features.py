@@ -8,6 +8,10 @@ import numpy as np
 from numpy import float32 as f32
 from scipy import sparse
 
+# The rows of the features. Before they are mixed, a constant precedes them.
+ACTIVITY, COMPONENTS = 0, slice(1, None)
+_RAW_ACTIVITY, _RAW_COMPONENTS = slice(2), slice(2, None)
+
 _POWER_STEPS = 3
 _SPARE_COMPONENTS = 8
 # Added to each partner's count, so that a few people who rated only each other's obscure items do
@@ -50,10 +54,26 @@ class FeatureMap(NamedTuple):
     def features(self, rated: sparse.csr_array) -> np.ndarray:
         """One column per row of `rated`. Partners that are newer than the map have no loading."""
         features = self.mixing @ _raw_features(rated, self.loadings)
-        # A soft cap on their length, or the most active entities would set every coefficient.
-        components = features[1:]
-        components *= np.sqrt(2 / (1 + (components**2).sum(axis=0) / max(len(components), 1)))
+        _cap_length(features[COMPONENTS])
         return np.ascontiguousarray(features)
+
+    def activity(self, log_count: np.ndarray) -> np.ndarray:
+        """The activity feature of entities with this log of the number of ratings."""
+        intercept, slope = self.mixing[ACTIVITY, _RAW_ACTIVITY]
+        return intercept + slope * log_count
+
+    def loading_sums(self, rated: sparse.csr_array) -> np.ndarray:
+        return _loading_sums(rated, self.loadings)
+
+    def components(self, raw: np.ndarray) -> np.ndarray:
+        """The change of the components that a change of the scaled loading sums brings."""
+        return _cap_length(self.mixing[COMPONENTS, _RAW_COMPONENTS] @ raw)
+
+
+def _cap_length(components: np.ndarray) -> np.ndarray:
+    """A soft cap, in place. Without it the most active entities would set every coefficient."""
+    components *= np.sqrt(2 / (1 + (components**2).sum(axis=0) / max(len(components), 1)))
+    return components
 
 
 def who_rated(row: np.ndarray, column: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
@@ -66,8 +86,13 @@ def _row_scale(rated: sparse.csr_array) -> np.ndarray:
 
 def _raw_features(rated: sparse.csr_array, loadings: np.ndarray) -> np.ndarray:
     scale = _row_scale(rated)
+    sums = _loading_sums(rated, loadings)
+    return np.vstack([np.ones_like(scale), -2 * np.log(scale), sums.T * scale])
+
+
+def _loading_sums(rated: sparse.csr_array, loadings: np.ndarray) -> np.ndarray:
     known = rated if rated.shape[1] == len(loadings) else rated[:, : len(loadings)]
-    return np.vstack([np.ones_like(scale), -2 * np.log(scale), (known @ loadings).T * scale])
+    return known @ loadings
 
 
 def _leading_loadings(

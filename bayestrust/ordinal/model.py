@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset
-from bayestrust.ordinal.draws import RatingDraws, join_chains
+from bayestrust.ordinal.cold_start import typical_ages, with_cold_start
+from bayestrust.ordinal.draws import RatingDraws, SideDraws
+from bayestrust.ordinal.drift.record import join_paths
+from bayestrust.ordinal.drift.timeline import Timeline, is_dated
 from bayestrust.ordinal.features import FeatureMap, who_rated
 from bayestrust.ordinal.gibbs.chain import run_chain
+from bayestrust.ordinal.gibbs.record import draws_last
+from bayestrust.ordinal.newcomers import ARRIVAL_ODDS, NewcomerPrior
 from bayestrust.ordinal.observed import ObservedRatings
 from bayestrust.ordinal.priors import Priors
 from bayestrust.ordinal.sampling import Sampling
@@ -37,6 +42,10 @@ class RatingModel:
     priors : Priors
     feature_maps : tuple of FeatureMap
         What gives a user, and an item, its implicit features.
+    timeline : Timeline or None
+        When the ratings were given, if the biases may drift.
+    newcomers : tuple of NewcomerPrior, or None
+        What a new user, and a new item, is expected to be like.
 
     References
     ----------
@@ -48,6 +57,8 @@ class RatingModel:
     observed: ObservedRatings
     priors: Priors
     feature_maps: tuple[FeatureMap, FeatureMap]
+    timeline: Timeline | None = None
+    newcomers: tuple[NewcomerPrior, NewcomerPrior] | None = None
 
     @classmethod
     def of(cls, data: Dataset, priors: Priors, *, seed: int = 0, n_jobs: int = -1) -> RatingModel:
@@ -78,7 +89,15 @@ class RatingModel:
         """
         shape = len(data.users), len(data.items), len(data.scale)
         return cls.of_codes(
-            data.user, data.item, data.level, shape, priors, seed=seed, n_jobs=n_jobs
+            data.user,
+            data.item,
+            data.level,
+            shape,
+            priors,
+            time=data.time,
+            expect_newcomers=True,
+            seed=seed,
+            n_jobs=n_jobs,
         )
 
     @classmethod
@@ -91,6 +110,8 @@ class RatingModel:
         priors: Priors,
         *,
         covariates: np.ndarray | None = None,
+        time: np.ndarray | None = None,
+        expect_newcomers: bool = False,
         seed: int = 0,
         n_jobs: int = -1,
     ) -> RatingModel:
@@ -106,6 +127,10 @@ class RatingModel:
             The rank and the priors.
         covariates : ndarray of shape (ratings, covariates), optional
             Each gets a slope on the latent score.
+        time : ndarray, optional
+            Of each rating, as dates or numbers.
+        expect_newcomers : bool, default False
+            Whether an entity with few ratings, or none, may yet turn out to be an active one.
         seed : int, default 0
             Seed of the random numbers.
         n_jobs : int, default -1
@@ -124,11 +149,10 @@ class RatingModel:
         """
         rng = np.random.default_rng(seed)
         by_user = who_rated(user, item, (shape[0] + 1, shape[1] + 1))
-        sides = [by_user, by_user.T.tocsr()]
-        feature_maps, features = zip(
-            *map_tasks(_learn_features, sides, shared=(priors.features, seed), n_jobs=n_jobs),
-            strict=True,
-        )
+        priors = priors.sized_for(user, item)
+        odds = ARRIVAL_ODDS if expect_newcomers and len(user) else (0.0, 0.0)
+        sides = list(zip((by_user, by_user.T.tocsr()), odds, strict=True))
+        users, items = map_tasks(_learn_side, sides, shared=(priors.features, seed), n_jobs=n_jobs)
         # Sums per user stall on consecutive ratings by one user, and miss the cache on ratings in
         # random order. So shuffle within blocks of users.
         order = rng.permutation(len(user))
@@ -139,11 +163,17 @@ class RatingModel:
             item[order].astype(np.uint32),
             level[order].astype(np.uint8),
             shape[2],
-            features[0],
-            features[1],
+            users.features,
+            items.features,
             np.ascontiguousarray(covariates[order].T, dtype=np.float32),
         )
-        return cls(observed, priors, (feature_maps[0], feature_maps[1]))
+        timeline = None
+        if priors.drift and time is not None and is_dated(time):
+            timeline = Timeline.of(observed.user, observed.item, time[order], by_user.shape)
+        newcomers = (
+            (users.newcomers, items.newcomers) if users.newcomers and items.newcomers else None
+        )
+        return cls(observed, priors, (users.feature_map, items.feature_map), timeline, newcomers)
 
     def sample(
         self,
@@ -183,15 +213,30 @@ class RatingModel:
         (4, 20)
         """
         sampling = sampling.sized_for(self.observed, self.priors)
-        chains = map_tasks(
+        running = map_tasks(
             run_chain,
             np.random.SeedSequence(seed).spawn(sampling.chains),
-            shared=(self.observed, self.priors, sampling),
+            shared=(self.observed, self.timeline, self.priors, sampling),
             n_jobs=n_jobs,
             progress=label if progress else None,
             steps=sampling.sweeps,
         )
-        return join_chains(list(chains), self.priors, sampling, self.feature_maps)
+        chains, drift = list(running), None
+        if self.timeline is not None:
+            ages = typical_ages(self.timeline, self.newcomers)
+            drift = join_paths([chain.paths for chain in chains], self.timeline, ages)
+        draws = RatingDraws(
+            users=SideDraws.join([chain.users for chain in chains]),
+            items=SideDraws.join([chain.items for chain in chains]),
+            cutpoints=draws_last([chain.cutpoints for chain in chains]),
+            slopes=draws_last([chain.slopes for chain in chains]),
+            priors=self.priors,
+            sampling=sampling,
+            feature_maps=self.feature_maps,
+            drift=drift,
+            newcomers=self.newcomers,
+        )
+        return with_cold_start(draws, self.observed, np.random.default_rng(seed))
 
     def to_pymc(self) -> pm.Model:
         """The same model in PyMC, to inspect, extend or sample.
@@ -210,11 +255,21 @@ class RatingModel:
         """
         from bayestrust.ordinal.pymc_model import rating_model
 
-        return rating_model(self.observed, self.priors)
+        return rating_model(self.observed, self.timeline, self.priors)
 
 
-def _learn_features(
-    rated: sparse.csr_array, components: int, seed: int
-) -> tuple[FeatureMap, np.ndarray]:
+class _LearnedSide(NamedTuple):
+    feature_map: FeatureMap
+    newcomers: NewcomerPrior | None
+    features: np.ndarray
+
+
+def _learn_side(side: tuple[sparse.csr_array, float], components: int, seed: int) -> _LearnedSide:
+    rated, arrival_odds = side
     feature_map = FeatureMap.learn(rated, components, np.random.default_rng(seed))
-    return feature_map, feature_map.features(rated)
+    features = feature_map.features(rated)
+    if not arrival_odds:
+        return _LearnedSide(feature_map, None, features)
+    newcomers = NewcomerPrior.learn(rated, feature_map, features, arrival_odds)
+    features = newcomers.features(feature_map, rated, np.arange(rated.shape[0]), features)
+    return _LearnedSide(feature_map, newcomers, features)

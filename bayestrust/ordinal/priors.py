@@ -1,7 +1,9 @@
 """The priors of the rating model, and the order of its latent dimensions."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from bayestrust.core.checks import check_count, check_limit, check_range
 
@@ -12,6 +14,10 @@ AMPLITUDE_WIDTH = 1.0  # of the amplitude's log-normal prior, whose median is 1
 BIAS, SENSITIVITY = 0, 1
 # Stored draws keep the bias apart, so their packed rows have the noise in its place.
 NOISE = BIAS
+# What moves in time: an entity's random walk, a user's effect of one day, and the overall level.
+WALK, DAILY, LEVEL = 0, 1, 2
+AGE_SLOPE = -1  # its place in a trend, after the levels
+_MOST_CHOSEN_RANK = 64
 
 
 class LogNormal(NamedTuple):
@@ -28,6 +34,7 @@ class Hyperpriors(NamedTuple):
     feature: float
     cutpoint: float
     slope: float
+    drift: LogNormal
 
 
 @dataclass(frozen=True)
@@ -36,9 +43,9 @@ class Priors:
 
     Parameters
     ----------
-    rank : int, default 11
+    rank : int, optional
         The number of latent factors. A user's first is the sensitivity to an item's bias. With 0
-        the model has biases only.
+        the model has biases only. By default it grows with the ratings per user and item.
     features : int, default 40
         The number of principal components of who rated what, which set the prior means.
     effect : float, default 0.5
@@ -53,6 +60,10 @@ class Priors:
         The prior sd of a cutpoint.
     slope : float, default 1
         The prior sd of a covariate's slope.
+    drift : float, default 0.2
+        Where ratings have times: the median of the log-normal priors on how far a bias and the
+        overall level walk over the span of the data, and on the sd of a user's effect of one day.
+        It is also the prior sd of the effects of age. With 0 the model ignores times.
 
     Examples
     --------
@@ -60,7 +71,7 @@ class Priors:
     0
     """
 
-    rank: int = 11
+    rank: int | None = None
     features: int = 40
     effect: float = 0.5
     taste: float = 0.3
@@ -68,19 +79,49 @@ class Priors:
     feature: float = 0.033
     cutpoint: float = 4.0
     slope: float = 1.0
+    drift: float = 0.2
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.type is int:
-                check_count(value, field.name, minimum=0)
-                check_limit(value, MAX_RANK, field.name, "use fewer")
-            else:
-                check_range(value, field.name, 0, above_low=True)
+        for name, value in vars(self).items():
+            if name not in ("rank", "features"):
+                check_range(value, name, 0, above_low=name != "drift")
+            elif value is not None or name == "features":
+                check_count(value, name, minimum=0)
+                check_limit(value, MAX_RANK, name, "use fewer")
+
+    def sized_for(self, user: np.ndarray, item: np.ndarray) -> "Priors":
+        """Choose the rank, if it was left open.
+
+        Parameters
+        ----------
+        user, item : ndarray of int
+            The codes of each rating.
+
+        Returns
+        -------
+        Priors
+
+        Examples
+        --------
+        >>> user, item = np.divmod(np.arange(10_000), 100)  # everyone rates everything
+        >>> Priors().sized_for(user, item).rank, Priors().sized_for(user[::20], item[::20]).rank
+        (21, 7)
+        """
+        if self.rank is not None:
+            return self
+        entities = np.count_nonzero(np.bincount(user)) + np.count_nonzero(np.bincount(item))
+        rank = round(5 + len(user) / max(entities, 1) / 3.2)
+        return replace(self, rank=min(rank, _MOST_CHOSEN_RANK))
+
+    @property
+    def dims(self) -> int:
+        """The bias and the latent factors."""
+        assert self.rank is not None, "call sized_for first"
+        return 1 + self.rank
 
     @classmethod
     def with_tastes(cls, tastes: int) -> "Priors":
-        """The default priors for the argument `tastes` of other calls.
+        """The priors of a baseline that ignores times, for the argument `tastes` of other calls.
 
         Parameters
         ----------
@@ -96,7 +137,7 @@ class Priors:
         >>> Priors.with_tastes(5).rank, Priors.with_tastes(0).rank
         (6, 0)
         """
-        return cls(rank=tastes + 1) if tastes else cls(rank=0, features=0)
+        return cls(rank=tastes + 1, drift=0) if tastes else cls(rank=0, features=0, drift=0)
 
     @property
     def hyperpriors(self) -> Hyperpriors:
@@ -110,4 +151,5 @@ class Priors:
             float(self.feature),
             float(self.cutpoint),
             float(self.slope),
+            LogNormal(float(self.drift), 1.0),
         )

@@ -61,12 +61,12 @@ class Sampling:
 
         Examples
         --------
-        >>> Sampling().check_size(10**8, Priors())
+        >>> Sampling().check_size(10**8, Priors(rank=11))
         Traceback (most recent call last):
         bayestrust.core.errors.LimitError: the draws would take 320 GB ...
         """
         # Each draw also has tables whose size does not depend on the data.
-        size = (entities * (priors.rank + 5) + 50_000) * self.chains * self.draws
+        size = (entities * (priors.dims + 4) + 50_000) * self.chains * self.draws
         if size > MAX_DRAW_BYTES:
             raise LimitError(
                 f"the draws would take {size / 1e9:,.0f} GB and the limit is "

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,14 +19,26 @@ from bayestrust.posterior.ranking.top_n import ListMaker
 BLOCK_ROWS = 100_000
 _LIST_ROWS_PER_TASK = 1280
 
-type PairCodes = tuple[np.ndarray, np.ndarray]
+
+class PairCodes(NamedTuple):
+    user: np.ndarray
+    item: np.ndarray
+    time: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, pairs: pd.DataFrame, model: PredictiveModel) -> PairCodes:
+        return cls(*model.data.encode(pairs), model.times(pairs))
+
+    def select(self, rows: np.ndarray) -> PairCodes:
+        time = None if self.time is None else self.time[rows]
+        return PairCodes(self.user[rows], self.item[rows], time)
 
 
 def prediction_blocks(
     model: PredictiveModel, pairs: pd.DataFrame, prob: float, *, n_jobs: int, progress: bool
 ) -> Iterator[pd.DataFrame]:
     """The table of `Fit.predict`."""
-    codes, ids = model.data.encode(pairs), pairs[["user", "item"]]
+    codes, ids = PairCodes.of(pairs, model), pairs[["user", "item"]]
     found = _map_pairs(_predictions, codes, model, prob, n_jobs=n_jobs, progress=progress)
     return (_table(ids.iloc[rows], columns) for rows, columns in found)
 
@@ -35,7 +47,7 @@ def level_probabilities(
     model: PredictiveModel, pairs: pd.DataFrame, values: np.ndarray | None, *, n_jobs: int
 ) -> np.ndarray:
     """Each level's probability; or with `values`, which has one per level, their expectation."""
-    codes = model.data.encode(pairs)
+    codes = PairCodes.of(pairs, model)
     found = _map_pairs(_probabilities, codes, model, values, n_jobs=n_jobs, progress=False)
     return np.concatenate([columns["probability"] for _, columns in found])
 
@@ -64,12 +76,12 @@ def _map_pairs(
     progress: bool,
 ) -> Iterator[tuple[slice, Columns]]:
     """`function(pairs, model, argument)` for each block, in the pairs' own order."""
-    user, item = pairs
+    user = pairs.user
     spans = _or_empty(blocks(len(user), BLOCK_ROWS))
     # A user's pairs share that user's neighbours and draws, so they go to one task.
     orders = [np.argsort(user[span], kind="stable").astype(np.int32) for span in spans]
     tasks = [
-        (user[span][order[rows]], item[span][order[rows]])
+        pairs.select(span.start + order[rows])
         for span, order in zip(spans, orders, strict=True)
         for rows in _or_empty(model.blocks(len(order)))
     ]
@@ -102,24 +114,24 @@ def _map_users(
 
 
 def _predictions(pairs: PairCodes, model: PredictiveModel, prob: float) -> Columns:
-    return model.predict(*pairs, prob) | _point_column(pairs, model)
+    return model.predict(pairs.user, pairs.item, prob, pairs.time) | _point_column(pairs, model)
 
 
 def _probabilities(pairs: PairCodes, model: PredictiveModel, values: np.ndarray | None) -> Columns:
-    found = model.predictive(*pairs).probabilities(model.data.scale.levels)
+    found = model.predictive_at(*pairs).probabilities(model.data.scale.levels)
     return {"probability": found if values is None else (found * values).sum(axis=1)}
 
 
 def _lists(users: np.ndarray, maker: ListMaker) -> Columns:
     lists = maker.lists(users)
-    return lists | _point_column((users[lists["position"]], lists["item"]), maker.model)
+    return lists | _point_column(PairCodes(users[lists["position"]], lists["item"]), maker.model)
 
 
 def _point_column(pairs: PairCodes, model: PredictiveModel) -> Columns:
     """The algorithm's plain value for each pair. The default model has no such column."""
     if model.algorithm is None:
         return {}
-    data, (user, item) = model.data, pairs
+    data, (user, item, _) = model.data, pairs
     point, known = np.full(len(user), np.nan), (user >= 0) & (item >= 0)
     ids = {"user": data.users.labels[user[known]], "item": data.items.labels[item[known]]}
     point[known] = model.algorithm.predict(data, pd.DataFrame(ids), n_jobs=1)

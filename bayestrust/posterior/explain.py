@@ -10,8 +10,10 @@ import pandas as pd
 
 from bayestrust.core.display import Result, Summary, counted
 from bayestrust.data.search import find_entries
-from bayestrust.ordinal.draws import RatingDraws
+from bayestrust.ordinal.draws import RatingDraws, pick_shifts, picked_latent
 from bayestrust.ordinal.likelihood import Latent
+from bayestrust.ordinal.observed import ITEMS, USERS
+from bayestrust.ordinal.online.paths import bias_in_time
 from bayestrust.posterior.model import PredictiveModel
 from bayestrust.posterior.signals.protocol import SignalContribution
 
@@ -109,7 +111,7 @@ def explain(model: PredictiveModel, predicted: pd.DataFrame, prob: float) -> Exp
     data, row = model.data, predicted.astype(object).iloc[0]
     users, items = data.encode(predicted)
     user, item = int(users[0]), int(items[0])
-    baseline = model.draws.latent(users, items)
+    baseline = picked_latent(model.draws, users, items)
 
     # On the latent scale: the baseline's parts, 0 for the response style, and the signals' parts.
     baseline_parts = _baseline_parts(model.draws, user, item, baseline)
@@ -147,8 +149,18 @@ def explain(model: PredictiveModel, predicted: pd.DataFrame, prob: float) -> Exp
 
 def _baseline_parts(draws: RatingDraws, user: int, item: int, latent: Latent) -> dict[str, float]:
     """Biases are measured from the cold-start rows, so the first part is the same for any pair."""
-    user_bias, new_user_bias = draws.users.bias[[user, -1]].mean(axis=1, dtype=float)
-    item_bias, new_item_bias = draws.items.bias[[item, -1]].mean(axis=1, dtype=float)
+    users, items = np.array([user, -1]), np.array([item, -1])
+    biases = draws.users.bias[users], draws.items.bias[items]
+    if (drift := draws.drift) is not None:
+        today = drift.days(None, 2)
+        biases = (
+            bias_in_time(draws, drift, USERS, users, today),
+            bias_in_time(draws, drift, ITEMS, items, today),
+        )
+    (user_bias, new_user_bias), (item_bias, new_item_bias) = np.mean(biases, axis=2, dtype=float)
+    # What the pick says about a newcomer belongs to that newcomer.
+    (of_user,), (of_item,) = pick_shifts(draws, users[:1], items[:1])
+    user_bias, item_bias = user_bias + of_user, item_bias + of_item
     parts = {
         "baseline": new_user_bias + new_item_bias,
         "user": user_bias - new_user_bias,

@@ -12,8 +12,9 @@ from bayestrust.data import tables
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.ids import IdIndex, spell
 from bayestrust.data.search import find_entries
+from bayestrust.ordinal.draws import picked_latent
 from bayestrust.ordinal.likelihood import Latent
-from bayestrust.ordinal.online.resample import draw_from_prior, select_entities
+from bayestrust.ordinal.online.prior import draw_from_prior, select_entities
 from bayestrust.posterior.model import PosteriorPredictive, PredictiveModel
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _DEFAULT_PAIRS = 300
 def joint_predictive(
     model: PredictiveModel, pairs: pd.DataFrame
 ) -> tuple[Latent, PosteriorPredictive]:
-    """The baseline and the posterior predictive, with draws that are joint over the pairs.
+    """The rating model's scores and the posterior predictive, with draws joint over the pairs.
 
     Elsewhere all unknown ids share the cold-start row. Here each gets draws of its own.
     """
@@ -49,11 +50,13 @@ def joint_predictive(
     no_ratings = np.empty(0, np.int32), np.empty(0, np.int32)
     for side, code in enumerate(entities):
         draw_from_prior(draws, side, np.flatnonzero(code < 0), no_ratings, rng)
-    baseline = draws.latent(*local_codes)
+    user, item = local_codes
+    time = model.times(pairs)
+    baseline = picked_latent(draws, user, item, time)
     distinct_codes = [
         np.where(code < 0, -1 - local, code) for code, local in zip(codes, local_codes, strict=True)
     ]
-    return baseline, model.predictive(*codes, baseline, distinct_codes)
+    return draws.latent(user, item, time=time), model.predictive(*codes, baseline, distinct_codes)
 
 
 def datatree(model: PredictiveModel, pairs: pd.DataFrame | None) -> xr.DataTree:

@@ -95,9 +95,10 @@ def fit(
     check_seed(seed)
     check_n_jobs(n_jobs)
     _check_inputs(data, algorithm, priors, learn_trust)
+    priors = priors or (Priors() if algorithm is None else Priors.with_tastes(0))
     options = FitOptions(
         algorithm=algorithm,
-        priors=priors or (Priors() if algorithm is None else Priors.with_tastes(0)),
+        priors=priors.sized_for(data.user, data.item),
         sampling=Sampling(chains, draws, thin),
         screen=bool(screen) and algorithm is None,
         seed=seed,

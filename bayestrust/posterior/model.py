@@ -11,12 +11,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayestrust.core.parallel import blocks
+from bayestrust.data import tables
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.search import find_entries
 from bayestrust.ordinal.diagnostics import MONITORED, Diagnostics
-from bayestrust.ordinal.draws import RatingDraws
+from bayestrust.ordinal.draws import RatingDraws, picked_latent
 from bayestrust.ordinal.intervals import credible_interval, shortest_run
 from bayestrust.ordinal.likelihood import Latent
 from bayestrust.posterior.options import FitOptions
@@ -110,10 +112,11 @@ class PredictiveModel:
     ) -> PosteriorPredictive:
         """The posterior predictive of one block of pairs.
 
-        `baseline` replaces the rating model's scores. `distinct_codes` has codes for the users
-        and for the items that tell unknown ones apart, so that their draws are independent.
+        `baseline` replaces the rating model's scores as of the latest time. `distinct_codes` has
+        codes for the users and for the items that tell unknown ones apart, so that their draws are
+        independent.
         """
-        baseline = self.draws.latent(user, item) if baseline is None else baseline
+        baseline = picked_latent(self.draws, user, item) if baseline is None else baseline
         signals = self.signal_source.signals(user, item, baseline)
         return PosteriorPredictive(
             self.stacking.shift(baseline, signals, *(distinct_codes or (user, item))),
@@ -121,10 +124,21 @@ class PredictiveModel:
             self._basis(user, item, signals),
         )
 
-    def predict(self, user: np.ndarray, item: np.ndarray, prob: float) -> Columns:
+    def predictive_at(
+        self, user: np.ndarray, item: np.ndarray, time: np.ndarray | None
+    ) -> PosteriorPredictive:
+        return self.predictive(user, item, picked_latent(self.draws, user, item, time))
+
+    def times(self, pairs: pd.DataFrame) -> np.ndarray | None:
+        """The times of the pairs, if they have any and the model moves in time."""
+        return None if self.draws.drift is None else tables.times(pairs, "pairs")
+
+    def predict(
+        self, user: np.ndarray, item: np.ndarray, prob: float, time: np.ndarray | None = None
+    ) -> Columns:
         """The mean, the two intervals and the basis, for one block of pairs."""
         scale = self.data.scale
-        latent, level_weights, basis = self.predictive(user, item)
+        latent, level_weights, basis = self.predictive_at(user, item, time)
         probabilities, expected = latent.forecast(scale.levels, level_weights)
         lower, upper = credible_interval(expected, scale.levels[0], scale.levels[-1], prob)
         first_level, last_level, mass = shortest_run(probabilities, prob)
@@ -145,7 +159,9 @@ class PredictiveModel:
         user, item = data.user[user_rows], data.item[item_rows]
         is_rated = find_entries(data.by_user, user, item) >= 0
         chosen = np.argsort(is_rated, kind="stable")[:MONITORED]
-        expected = self.predictive(user[chosen], item[chosen]).expected(data.scale.levels)
+        user, item = user[chosen], item[chosen]
+        baseline = self.draws.latent(user, item, unseen=False)
+        expected = self.predictive(user, item, baseline).expected(data.scale.levels)
         return Diagnostics.of(expected, self.draws.sampling.chains)
 
     @cached_property
@@ -208,7 +224,7 @@ def _liking_and_residuals(data: Dataset, draws: RatingDraws) -> tuple[np.ndarray
     # The liking is kept by draw: its means for two raters of one item are negatively correlated,
     # which would read as distrust.
     liking = np.zeros((len(data), draws.count), np.float32)
-    for rows, latent in draws.in_blocks(data.user, data.item):
+    for rows, latent in draws.in_blocks(data.user, data.item, data.time):
         given = latent.given(data.level[rows])
         liking[rows], residual[rows] = given.liking, given.residual.mean(axis=1)
     return liking, residual

@@ -42,7 +42,8 @@ class ResponseStyle(NamedTuple):
         given = sparse.coo_array((ones, (data.user, data.level)), shape=shape).toarray()
         expected, by_user = np.zeros(shape, np.float32), data.by_user.entry
         user = data.user[by_user]
-        for rows, latent in draws.in_blocks(user, data.item[by_user]):
+        time = None if data.time is None else data.time[by_user]
+        for rows, latent in draws.in_blocks(user, data.item[by_user], time):
             starts = np.flatnonzero(np.diff(user[rows], prepend=-1))
             probabilities, _ = latent.forecast(data.scale.levels)
             expected[user[rows][starts]] += np.add.reduceat(probabilities, starts)

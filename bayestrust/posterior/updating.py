@@ -1,11 +1,13 @@
 """Taking in new ratings without running the chains again.
 
 Every change goes through an ensemble filter, which is fast and approximate. A user or item that
-has had many such changes is then resampled exactly, from all of its ratings.
+has had many such changes is then resampled exactly, from all of its ratings. Where biases drift, so
+is every user with a change, since the filter cannot tell a day's effect from a lasting one.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +17,8 @@ from bayestrust.data.dataset import Dataset
 from bayestrust.ordinal.draws import RatingDraws
 from bayestrust.ordinal.observed import ITEMS, USERS
 from bayestrust.ordinal.online.ensemble_filter import RatingChanges, filter_changes
-from bayestrust.ordinal.online.resample import draw_from_prior, resample_entities, select_entities
+from bayestrust.ordinal.online.prior import draw_from_prior, select_entities
+from bayestrust.ordinal.online.resample import CodedRatings, resample_entities
 
 # An entity is resampled once this share of its ratings came through the filter. That bounds the
 # filter's error, and the cost per new rating, however many updates follow each other.
@@ -36,7 +39,7 @@ class UpdateState(NamedTuple):
         return self.changes > max(self.sampled / 2, _FEW_CHANGES)
 
     def __str__(self) -> str:
-        advice = " What all ratings share may be out of date: run bayestrust.fit(fit.data)."
+        advice = " What all ratings share may be out of date: run fit.refit()."
         return (
             f"Updated, with {counted(self.changes, 'change')} to the {self.sampled:,} ratings that "
             f"the chains saw.{advice if self.needs_refit else ''}"
@@ -55,6 +58,9 @@ def update_draws(
     rng = np.random.default_rng([seed, len(new), int(changes.user.sum()), int(changes.item.sum())])
     old_codes, new_codes = (old.user, old.item), (new.user, new.item)
     draws = select_entities(draws, *map(_with_cold_start_rows, old_sizes, new_sizes))
+    if draws.drift is not None and new.time is not None:
+        today = max(draws.drift.today, int(draws.drift.clock.days(new.time).max()))
+        draws = replace(draws, drift=replace(draws.drift, today=today))
 
     to_resample, still_filtered = [], []
     for side in (USERS, ITEMS):
@@ -66,16 +72,16 @@ def update_draws(
         needs_prior = (old_count == 0) & ((new_count > 0) | is_added)
         draw_from_prior(draws, side, np.flatnonzero(needs_prior), new_codes, rng)
         filtered[: old_sizes[side]] += state.filtered[side]
-        due = np.flatnonzero((new_count > 0) & (filtered >= _FILTERED_SHARE * new_count))
+        share = 0 if side == USERS and draws.drift is not None else _FILTERED_SHARE
+        due = np.flatnonzero((new_count > 0) & (filtered > 0) & (filtered >= share * new_count))
         filtered[due] = 0
         to_resample.append(due)
         still_filtered.append(filtered.astype(np.int32))
 
     filter_changes(draws, changes, old_codes)
+    ratings = CodedRatings(new.user, new.item, new.level, new.time)
     for side, due in enumerate(to_resample):
-        resample_entities(
-            draws, side, due, new_codes, new.level, sweeps=_RESAMPLING_SWEEPS, rng=rng
-        )
+        draws = resample_entities(draws, side, due, ratings, sweeps=_RESAMPLING_SWEEPS, rng=rng)
     total_changes = state.changes + len(changes.sign)
     return draws, UpdateState(state.sampled, total_changes, tuple(still_filtered))
 
@@ -92,7 +98,19 @@ def _changes_between(old: Dataset, new: Dataset) -> RatingChanges:
     # Most updates only append, and skipping the common prefix then leaves little to sort.
     shorter = min(len(before), len(after))
     prefix = int(np.argmin(np.r_[before[:shorter] == after[:shorter], False]))
-    removed = np.setdiff1d(before[prefix:], after[prefix:], assume_unique=True)
-    added = np.sort(np.setdiff1d(after[prefix:], before[prefix:], assume_unique=True))
-    user, item, level = np.array(np.unravel_index(np.r_[removed, added], shape))
-    return RatingChanges(user, item, level, np.repeat([-1, 1], [len(removed), len(added)]))
+    _, in_old, in_new = (
+        prefix + rows
+        for rows in np.intersect1d(before[prefix:], after[prefix:], True, return_indices=True)
+    )
+    in_old, in_new = np.r_[:prefix, in_old], np.r_[:prefix, in_new]
+    if old.time is not None and new.time is not None:
+        # The same rating given again later has moved in time.
+        same_time = old.time[in_old] == new.time[in_new]
+        in_old, in_new = in_old[same_time], in_new[same_time]
+    removed, added = np.delete(np.arange(len(old)), in_old), np.delete(np.arange(len(new)), in_new)
+    added = added[np.argsort(after[added])]
+    user, item, level = np.array(np.unravel_index(np.r_[before[removed], after[added]], shape))
+    sign = np.repeat([-1, 1], [len(removed), len(added)])
+    if old.time is None or new.time is None:
+        return RatingChanges(user, item, level, sign)
+    return RatingChanges(user, item, level, sign, np.r_[old.time[removed], new.time[added]])

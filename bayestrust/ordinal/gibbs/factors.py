@@ -16,7 +16,7 @@ from bayestrust.ordinal.gibbs.state import ChainState, LatentScores, SideState, 
 from bayestrust.ordinal.priors import BIAS, SENSITIVITY, Hyperpriors, LogNormal
 
 # The rows of a normal likelihood: its precision, and its precision times its mean.
-_PRECISION, _WEIGHTED_MEAN = 0, 1
+PRECISION, WEIGHTED_MEAN = 0, 1
 
 # A change of the latent means that the residuals have yet to follow. For each rating it is the
 # product of a value per partner and a value per entity.
@@ -36,10 +36,10 @@ def slope_of(own: SideState, partners: SideState, dim: int) -> np.ndarray:
 
 @fast_kernel
 def subtract_move(
-    scores: LatentScores, own: SideState, other: SideState, move: ResidualMove
+    scores: LatentScores, code: np.ndarray, partner: np.ndarray, move: ResidualMove
 ) -> None:
     """Take a move out of the residuals."""
-    code, partner, residual = own.code, other.code, scores.residual
+    residual = scores.residual
     by_partner, by_entity = move
     for n in range(len(code)):
         residual[n] -= by_partner[partner[n]] * by_entity[code[n]]
@@ -48,31 +48,32 @@ def subtract_move(
 @fast_kernel
 def dimension_likelihood(
     scores: LatentScores,
-    own: SideState,
-    other: SideState,
-    dim: int,
+    code: np.ndarray,
+    partner: np.ndarray,
+    value: np.ndarray,
     slope: np.ndarray,
     move: ResidualMove,
 ) -> np.ndarray:
-    """Each entity's normal likelihood for one dimension, in the rows named above.
+    """The normal likelihood of each of `value`, in the rows named above.
 
+    A rating's mean holds `value[code] * slope[partner]`.
     The same pass over the ratings subtracts the last move from the residuals.
     """
-    code, partner, residual, weight = own.code, other.code, scores.residual, scores.weight
+    residual, weight = scores.residual, scores.weight
     by_partner, by_entity = move
     # Side by side, an entity's two sums share a cache line.
-    sums = np.zeros((len(own.degree), 2), f32)
+    sums = np.zeros((len(value), 2), f32)
     for n in range(len(code)):
         entity, x = code[n], slope[partner[n]]
         left = residual[n] - by_partner[partner[n]] * by_entity[entity]
         residual[n], weighted = left, weight[n] * x
-        sums[entity, _PRECISION] += weighted * x
-        sums[entity, _WEIGHTED_MEAN] += weighted * left
-    likelihood, value = np.empty((2, len(sums)), f32), own.value[dim]
+        sums[entity, PRECISION] += weighted * x
+        sums[entity, WEIGHTED_MEAN] += weighted * left
+    likelihood = np.empty((2, len(sums)), f32)
     for entity in range(len(sums)):
-        likelihood[_PRECISION, entity] = sums[entity, _PRECISION]
-        likelihood[_WEIGHTED_MEAN, entity] = (
-            sums[entity, _WEIGHTED_MEAN] + sums[entity, _PRECISION] * value[entity]
+        likelihood[PRECISION, entity] = sums[entity, PRECISION]
+        likelihood[WEIGHTED_MEAN, entity] = (
+            sums[entity, WEIGHTED_MEAN] + sums[entity, PRECISION] * value[entity]
         )
     return likelihood
 
@@ -96,10 +97,10 @@ def draw_prior_sd(
     side: SideState, dim: int, likelihood: np.ndarray, prior: LogNormal, rng: Generator
 ) -> None:
     """One dimension's prior sd | the entities' likelihoods."""
-    precision, prior_mean = likelihood[_PRECISION], side.prior_mean[dim]
+    precision, prior_mean = likelihood[PRECISION], side.prior_mean[dim]
     score = np.empty_like(prior_mean)
     for entity in range(len(score)):
-        score[entity] = likelihood[_WEIGHTED_MEAN, entity] - precision[entity] * prior_mean[entity]
+        score[entity] = likelihood[WEIGHTED_MEAN, entity] - precision[entity] * prior_mean[entity]
     start, given = math.log(side.prior_sd[dim]), (precision, score, prior)
     side.prior_sd[dim] = math.exp(slice_step(_prior_sd_density, start, given, len(score), rng))
 
@@ -118,9 +119,9 @@ def draw_coefficients(
     variance = f32(side.prior_sd[dim] ** 2)
     weight, score = np.empty_like(prior_mean), np.empty_like(prior_mean)
     for entity in range(len(prior_mean)):
-        widening = f32(1) + variance * likelihood[_PRECISION, entity]
-        weight[entity] = likelihood[_PRECISION, entity] / widening
-        score[entity] = likelihood[_WEIGHTED_MEAN, entity] / widening
+        widening = f32(1) + variance * likelihood[PRECISION, entity]
+        weight[entity] = likelihood[PRECISION, entity] / widening
+        score[entity] = likelihood[WEIGHTED_MEAN, entity] / widening
     prior_precision, fresh = prior**-2, math.sqrt(1 - relaxation**2)
     # Each pass over the entities first applies the step of the coefficient before it.
     step, before = f32(0), side.features[0]
@@ -151,8 +152,8 @@ def relaxed_normals(
         standard[entity] = rng.random()
     prior, fresh = f32(side.prior_sd[dim] ** -2), f32(math.sqrt(1 - relaxation**2))
     for entity in range(len(value)):
-        precision = prior + likelihood[_PRECISION, entity]
-        mean = (prior * prior_mean[entity] + likelihood[_WEIGHTED_MEAN, entity]) / precision
+        precision = prior + likelihood[PRECISION, entity]
+        mean = (prior * prior_mean[entity] + likelihood[WEIGHTED_MEAN, entity]) / precision
         now = (value[entity] - mean) * np.sqrt(precision)
         noise = fastmath.quantile(min(max(standard[entity], f32(1e-7)), f32(1 - 1e-7)))
         standard[entity] = f32(relaxation) * now + fresh * noise
@@ -167,8 +168,8 @@ def draw_values(
     value, prior_mean, expected = (side.value[dim], side.prior_mean[dim], side.expected[dim])
     prior, change = f32(side.prior_sd[dim] ** -2), np.empty_like(value)
     for entity in range(len(value)):
-        precision = prior + likelihood[_PRECISION, entity]
-        mean = (prior * prior_mean[entity] + likelihood[_WEIGHTED_MEAN, entity]) / precision
+        precision = prior + likelihood[PRECISION, entity]
+        mean = (prior * prior_mean[entity] + likelihood[WEIGHTED_MEAN, entity]) / precision
         drawn = mean + standard[entity] / np.sqrt(precision)
         change[entity], value[entity], expected[entity] = drawn - value[entity], drawn, mean
     for entity in range(len(value) if side.repeats_bias and dim == BIAS else 0):
@@ -186,23 +187,37 @@ def prior_of(dim: int, amplitude: float, priors: Hyperpriors) -> tuple[LogNormal
 
 
 @fast_kernel
+def draw_dimension(
+    side: SideState,
+    dim: int,
+    likelihood: np.ndarray,
+    prior: tuple[LogNormal, float],
+    plan: SweepPlan,
+    rng: Generator,
+) -> np.ndarray:
+    """One dimension's values, and if `plan.shared` their prior, as a block. Returns the changes."""
+    standard = relaxed_normals(side, dim, likelihood, plan.relaxation, rng)
+    if plan.shared:
+        sd_prior, coefficient_sd = prior
+        draw_coefficients(side, dim, likelihood, coefficient_sd, plan.relaxation, rng)
+        draw_prior_sd(side, dim, likelihood, sd_prior, rng)
+    return draw_values(side, dim, likelihood, standard)
+
+
+@fast_kernel
 def draw_biases_and_factors(
     state: ChainState, priors: Hyperpriors, plan: SweepPlan, rng: Generator
 ) -> None:
-    """Every bias and factor, each with its prior as one block."""
+    """Every dimension that does not involve time."""
     users, items, scores = state.users, state.items, state.scores
     move = np.zeros(len(items.degree), f32), np.zeros(len(users.degree), f32)
-    for dim in range(len(users.value)):
+    for dim in range(SENSITIVITY + 1 if len(state.drift_sd) else BIAS, len(users.value)):
         for own, other, amplitude in ((users, items, state.amplitude[0]), (items, users, 1.0)):
             if own.repeats_bias and dim == SENSITIVITY:
                 move = move[1], move[0]
                 continue
             slope = slope_of(own, other, dim)
-            likelihood = dimension_likelihood(scores, own, other, dim, slope, move)
-            standard = relaxed_normals(own, dim, likelihood, plan.relaxation, rng)
-            if plan.shared:
-                sd_prior, coefficient_sd = prior_of(dim, amplitude, priors)
-                draw_coefficients(own, dim, likelihood, coefficient_sd, plan.relaxation, rng)
-                draw_prior_sd(own, dim, likelihood, sd_prior, rng)
-            move = draw_values(own, dim, likelihood, standard), slope
-    subtract_move(scores, users, items, move)
+            value, prior = own.value[dim], prior_of(dim, amplitude, priors)
+            likelihood = dimension_likelihood(scores, own.code, other.code, value, slope, move)
+            move = draw_dimension(own, dim, likelihood, prior, plan, rng), slope
+    subtract_move(scores, users.code, items.code, move)

@@ -81,18 +81,21 @@ def rebalance_factors(state: ChainState, priors: Hyperpriors, rng: Generator) ->
 
 
 @fast_kernel
-def rescale_latent(state: ChainState, priors: Hyperpriors, rng: Generator) -> None:
+def rescale_latent(state: ChainState, priors: Hyperpriors, rng: Generator) -> float:
     """Rescale the whole latent scale against the noise. One factor of each product is rescaled.
 
     The squared multiplier is proposed from the Gamma that the normal densities give it (Liu and
     Sabatti's generalised Gibbs step), and accepted by the priors of the prior sds.
+    It is returned, since any paths in time must follow.
     """
-    users, items, scores, amplitude, cutpoints, slopes, offset = state
+    users, items, scores, amplitude, cutpoints, slopes, offset, drift_sd, age_slopes = state
     squares, residual, weight = 0.0, scores.residual, scores.weight
     for n in range(len(residual)):
         squares += weight[n] * residual[n] * residual[n]
     squares += _squares(cutpoints) / priors.cutpoint**2 + _squares(slopes) / priors.slope**2
-    freedom = len(residual) + len(cutpoints) + len(slopes)
+    freedom = len(residual) + len(cutpoints) + len(slopes) + len(age_slopes)
+    for slope in age_slopes:
+        squares += (slope / priors.drift.median) ** 2
     rescaled = [(items, BIAS)] + [(users, k) for k in range(len(users.value)) if k != SENSITIVITY]
     for side, dim in rescaled:
         _, coefficient_sd = prior_of(dim, amplitude[0], priors)
@@ -104,8 +107,11 @@ def rescale_latent(state: ChainState, priors: Hyperpriors, rng: Generator) -> No
         prior, _ = prior_of(dim, amplitude[0], priors)
         now = math.log(side.prior_sd[dim])
         log_ratio += log_normal(now + math.log(multiplier), prior) - log_normal(now, prior)
+    for sd in drift_sd:
+        after = log_normal(math.log(sd * multiplier), priors.drift)
+        log_ratio += after - log_normal(math.log(sd), priors.drift)
     if log_ratio < -rng.standard_exponential():
-        return
+        return 1.0
     for single in (scores.latent, residual, offset):
         _rescale(single, multiplier)
     for double in (cutpoints, slopes):
@@ -114,6 +120,7 @@ def rescale_latent(state: ChainState, priors: Hyperpriors, rng: Generator) -> No
         _rescale_dimension(side, dim, multiplier)
     if items.repeats_bias:
         _rescale(items.value[SENSITIVITY], multiplier)
+    return multiplier
 
 
 @fast_kernel

@@ -52,20 +52,41 @@ class ChainState(NamedTuple):
     amplitude: np.ndarray  # (1,) multiplies the priors of all the users' factors
     cutpoints: np.ndarray
     slopes: np.ndarray
-    offset: np.ndarray  # (ratings,) slopes @ covariates
+    offset: np.ndarray  # (ratings,) slopes @ covariates, and the biases less their initial values
+    # Both are empty without times. They are here since a rescaling must heed their priors.
+    drift_sd: np.ndarray  # the users' sds in `PathState`, and then the items'
+    age_slopes: np.ndarray
+
+
+class PathState(NamedTuple):
+    """The moving parts of one side's biases."""
+
+    visit: np.ndarray  # (ratings,)
+    start: np.ndarray  # (entities + 1,) as in `Visits`
+    gap: np.ndarray  # (visits,) the time since the visit before, as a share of the span
+    age: np.ndarray  # (visits,) the covariate of the age slope
+    period: np.ndarray  # (visits,)
+    period_gap: np.ndarray  # (periods,) like `gap`
+    value: np.ndarray  # (3, visits)
+    trend: np.ndarray  # the level of each period, and then the age slope
+    sd: np.ndarray  # of `WALK` over the span; for users, of `DAILY` and `LEVEL` too
 
 
 def initial_state(
-    observed: ObservedRatings, priors: Priors, rng: np.random.Generator
+    observed: ObservedRatings, priors: Priors, is_dated: bool, rng: np.random.Generator
 ) -> ChainState:
     """Random biases and factors, and cutpoints that give each level its observed share."""
     counts = np.bincount(observed.level, minlength=observed.n_levels) + 0.5
     cutpoints = 1.3 * ndtri(np.cumsum(counts)[:-1] / counts.sum())
     users = _initial_side(observed.user, observed.user_features, priors, False, rng)
-    items = _initial_side(observed.item, observed.item_features, priors, priors.rank > 0, rng)
+    items = _initial_side(observed.item, observed.item_features, priors, priors.dims > 1, rng)
     scores = LatentScores(observed.level, *np.ones((3, len(observed.level)), np.float32))
     slopes, offset = np.zeros(len(observed.covariates)), np.zeros_like(scores.latent)
-    return ChainState(users, items, scores, np.ones(1), cutpoints, slopes, offset)
+    drift_sd = min(priors.drift, 1) * rng.uniform(0.7, 1.3, 4 * is_dated)
+    age_slopes = np.zeros(2 * is_dated)
+    return ChainState(
+        users, items, scores, np.ones(1), cutpoints, slopes, offset, drift_sd, age_slopes
+    )
 
 
 def _initial_side(
@@ -76,7 +97,7 @@ def _initial_side(
     rng: np.random.Generator,
 ) -> SideState:
     n_features, entities = features.shape
-    prior_sd = np.r_[priors.effect, [priors.taste] * priors.rank].clip(max=1)
+    prior_sd = np.r_[priors.effect, [priors.taste] * (priors.dims - 1)].clip(max=1)
     prior_sd *= rng.uniform(0.7, 1.3, len(prior_sd))
     value = rng.standard_normal((len(prior_sd), entities), dtype=np.float32)
     value *= prior_sd[:, None].astype(np.float32)

@@ -20,8 +20,12 @@ from bayestrust.ordinal.priors import Hyperpriors, Priors
 
 
 @kernel
-def sweep(state: ChainState, priors: Hyperpriors, plan: SweepPlan, rng: Generator) -> None:
-    """Everything but the covariates' slopes. It starts and ends with valid latent scores."""
+def sweep(state: ChainState, priors: Hyperpriors, plan: SweepPlan, rng: Generator) -> float:
+    """Everything but the covariates' slopes and what moves in time.
+
+    It starts and ends with valid latent scores, and returns what it multiplied their scale by.
+    """
+    multiplier = 1.0
     draw_biases_and_factors(state, priors, plan, rng)
     draw_noise(state.scores, state.users, state.items, priors.noise_shape, plan, rng)
     if plan.shared:
@@ -29,9 +33,10 @@ def sweep(state: ChainState, priors: Hyperpriors, plan: SweepPlan, rng: Generato
             draw_amplitude(state, priors, rng)
             rescale_factors(state, rng)
             rebalance_factors(state, priors, rng)
-        rescale_latent(state, priors, rng)
+        multiplier = rescale_latent(state, priors, rng)
         draw_cutpoints(state.scores, state.cutpoints, priors.cutpoint, rng)
     draw_latent(state.scores, state.cutpoints, rng)
+    return multiplier
 
 
 def draw_slopes(state: ChainState, covariates: np.ndarray, priors: Priors, rng: Generator) -> None:

@@ -6,6 +6,7 @@ user's and the item's biases and factors by how little is known of each.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ class RatingChanges(NamedTuple):
     item: np.ndarray
     level: np.ndarray
     sign: np.ndarray
+    time: np.ndarray | None = None
 
 
 class _Unpacked(NamedTuple):
@@ -67,9 +69,9 @@ def filter_changes(
             touched.append(entities)
             value, log_inverse_sd = side.read(entities)
             unpacked.append(_Unpacked(place, value, log_inverse_sd, count[entities], *priors))
-        _filter(
-            unpacked[NOISE], unpacked[1], draws.cutpoints, changes.level[rows], changes.sign[rows]
-        )
+        users, items = unpacked
+        moved = _moved_in_time(draws, changes, rows)
+        _filter(users, items, draws.cutpoints, changes.level[rows], changes.sign[rows], moved)
         for which, entities, block, count in zip(
             (USERS, ITEMS), touched, unpacked, counts, strict=True
         ):
@@ -78,10 +80,30 @@ def filter_changes(
         checkpoint(0)
 
 
+def _moved_in_time(
+    draws: RatingDraws, changes: RatingChanges, rows: slice
+) -> tuple[np.ndarray, np.ndarray]:
+    """What time adds to each rating's latent mean, and the variance that the filter cannot move."""
+    user, item = changes.user[rows], changes.item[rows]
+    if draws.drift is None:
+        return np.zeros((len(user), draws.count), f32), np.zeros(len(user), f32)
+    time = None if changes.time is None else changes.time[rows]
+    static = replace(draws, drift=None).latent(user, item)
+    seen, whole = (draws.latent(user, item, time=time, unseen=unseen) for unseen in (False, True))
+    variance = (whole.mean - seen.mean) ** 2 + whole.inverse_sd**-2 - static.inverse_sd**-2
+    return seen.mean - static.mean, variance.mean(axis=1)
+
+
 @fast_kernel
 def _filter(
-    users: _Unpacked, items: _Unpacked, cutpoints: np.ndarray, level: np.ndarray, sign: np.ndarray
+    users: _Unpacked,
+    items: _Unpacked,
+    cutpoints: np.ndarray,
+    level: np.ndarray,
+    sign: np.ndarray,
+    moved: tuple[np.ndarray, np.ndarray],
 ) -> None:
+    offset, extra_variance = moved
     dims, _, draws = users.value.shape
     mean, total, move = np.empty(draws, f32), np.empty(draws, f32), np.empty(draws, f32)
     gains = np.empty((2, dims, draws), f32)
@@ -92,7 +114,7 @@ def _filter(
         origin, top = cutpoints[max(k - 1, 0)], cutpoints[min(k, len(cutpoints) - 1)]
         width = noise = f32(0)
         for s in range(draws):
-            mean[s] = users.value[BIAS, u, s] + items.value[BIAS, i, s] - origin[s]
+            mean[s] = users.value[BIAS, u, s] + items.value[BIAS, i, s] + offset[n, s] - origin[s]
             width += top[s] - origin[s]
             noise += fastmath.exp(
                 f32(-2) * (users.log_inverse_sd[u, s] + items.log_inverse_sd[i, s])
@@ -101,6 +123,7 @@ def _filter(
             p, q = users.value[dim, u], items.value[dim, i]
             for s in range(draws):
                 mean[s] += p[s] * q[s]
+        noise += draws * extra_variance[n]
         centre, floor = float(mean.mean()), 0.0 if k else -1e6
         ceiling = float(width) / draws if k < len(cutpoints) else 1e6
         shift, stretch, noise_score = _adjustment(

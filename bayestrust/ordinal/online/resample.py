@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
@@ -10,137 +11,129 @@ from numpy.random import Generator
 
 from bayestrust.core.compiled import kernel
 from bayestrust.core.tasks import checkpoint
-from bayestrust.ordinal.draws import RatingDraws, SideDraws, write_entities
-from bayestrust.ordinal.features import who_rated
+from bayestrust.ordinal.draws import RatingDraws, write_entities
 from bayestrust.ordinal.gibbs import factors, latent, noise
 from bayestrust.ordinal.gibbs.state import LatentScores, SideState
-from bayestrust.ordinal.observed import ITEMS, USERS
+from bayestrust.ordinal.observed import ITEMS
+from bayestrust.ordinal.online import prior
+from bayestrust.ordinal.online.paths import PathSampler, partners_in_time
 from bayestrust.ordinal.priors import BIAS, SENSITIVITY
 
-_BATCH_VALUES = 8_000_000
+_SHARE_STEPS = 4  # entities whose unknown shares round to the same quarter get the same prior sd
 
 
-def select_entities(draws: RatingDraws, users: np.ndarray, items: np.ndarray) -> RatingDraws:
-    """A copy that holds these entities in this order, where -1 is the cold-start row."""
-    user_side, item_side = (
-        side._replace(
-            bias=side.bias[entities],
-            packed=side.packed.take(entities, axis=1),
-            step=side.step.copy(),
-        )
-        for side, entities in ((draws.users, users), (draws.items, items))
-    )
-    return replace(draws, users=user_side, items=item_side)
+class CodedRatings(NamedTuple):
+    user: np.ndarray
+    item: np.ndarray
+    level: np.ndarray
+    time: np.ndarray | None
 
+    def select(self, rows: np.ndarray) -> CodedRatings:
+        time = None if self.time is None else self.time[rows]
+        return CodedRatings(self.user[rows], self.item[rows], self.level[rows], time)
 
-def draw_from_prior(
-    draws: RatingDraws,
-    side: int,
-    entities: np.ndarray,
-    codes: tuple[np.ndarray, np.ndarray],
-    rng: Generator,
-) -> None:
-    """Give some users or items their prior, in place: it depends on who rated what.
-
-    `entities` is sorted, and `codes` has the user and the item of every rating.
-    """
-    own = _sides(draws, side)[0]
-    for some in _batches(draws, entities, np.ones(len(entities))):
-        features = _features(draws, side, some, *_ratings_of(some, codes, side)[1:])
-        value = rng.standard_normal((len(own.step), len(some), draws.count), f32)
-        value -= value.mean(axis=2, keepdims=True)
-        value *= own.prior_sd[:, None]
-        value += features.T @ own.coefficient
-        precision = rng.gamma(own.noise_shape, 1 / own.noise_shape, value.shape[1:])
-        write_entities(draws, side, some, value, np.log(precision + 1e-4) / 2)
+    @property
+    def codes(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.user, self.item
 
 
 def resample_entities(
     draws: RatingDraws,
     side: int,
     entities: np.ndarray,
-    codes: tuple[np.ndarray, np.ndarray],
-    level: np.ndarray,
+    ratings: CodedRatings,
     *,
     sweeps: int,
     rng: Generator,
-) -> None:
-    """In each stored draw, run Gibbs sweeps over some users or items, in place."""
+) -> RatingDraws:
+    """In each stored draw, run Gibbs sweeps over some users or items.
+
+    Their biases and factors change in place. Their paths in time are in the draws that it returns.
+    """
     if not len(entities):
-        return
-    rows = _ratings_of(entities, codes, side)[0]
-    theirs = codes[USERS][rows], codes[ITEMS][rows]
-    for some in _batches(draws, entities, 1 + np.bincount(theirs[side])[entities]):
-        _resample_batch(draws, side, some, theirs, level[rows], sweeps=sweeps, rng=rng)
+        return draws
+    ratings = ratings.select(prior.ratings_of(entities, ratings.codes, side)[0])
+    count = np.bincount(ratings.codes[side])
+    if draws.newcomers is not None and draws.pick_effects is not None:
+        unknown = draws.newcomers[side].unknown(entities, count[entities])
+        draws.pick_effects.unknown[side][entities] = unknown
+    share = prior.unknown_share(draws, side, entities, count[entities])
+    group, visits = np.rint(share * _SHARE_STEPS), []
+    for members in (group == step for step in np.unique(group)):
+        prior_sd = prior.prior_sd(draws, side, share[members].mean(keepdims=True))[:, 0]
+        for some in prior.batches(draws, entities[members], 1 + count[entities[members]]):
+            visits += _resample_batch(draws, side, some, ratings, prior_sd, sweeps=sweeps, rng=rng)
+    if draws.drift is None:
+        return draws
+    entity, day, packed = zip(*visits, strict=True)
+    users, items = (
+        paths.with_visits(np.concatenate(entity), np.concatenate(day), np.concatenate(packed, 1))
+        if which == side
+        else paths
+        for which, paths in enumerate(draws.drift.paths)
+    )
+    return replace(draws, drift=replace(draws.drift, paths=(users, items)))
 
 
 def _resample_batch(
     draws: RatingDraws,
     side: int,
     entities: np.ndarray,
-    codes: tuple[np.ndarray, np.ndarray],
-    level: np.ndarray,
+    ratings: CodedRatings,
+    prior_sd: np.ndarray,
     *,
     sweeps: int,
     rng: Generator,
-) -> None:
-    own, other = _sides(draws, side)
-    rows, code, partner = _ratings_of(entities, codes, side)
-    prior_mean = _by_draw(_features(draws, side, entities, code, partner).T @ own.coefficient)
+) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Returns the entity, the day and the packed draws of their visits, if they have any."""
+    own, other = prior.own_and_other(draws, side)
+    rows, code, partner = prior.ratings_of(entities, ratings.codes, side)
+    prior_mean = _by_draw(prior.prior_mean(draws, side, entities, code, partner))
     # Sums per entity stall on consecutive ratings by one entity.
     order = rng.permutation(len(rows))
-    partners, partner = np.unique(partner[order], return_inverse=True)
+    ratings, code, partner = ratings.select(rows[order]), code[order], partner[order]
+    paths = None
+    if draws.drift is None:
+        partners, partner = np.unique(partner, return_inverse=True)
+        theirs = other.read(partners)
+    else:
+        day = draws.drift.days(ratings.time, len(rows))
+        paths = PathSampler(draws, draws.drift, side, entities, code, day)
+        theirs = partners_in_time(draws, draws.drift, 1 - side, partner, day)
+        partner = np.arange(len(rows))
     (value, precision), (their_value, their_precision) = (
         (_by_draw(values), np.exp(2 * _by_draw(log_inverse_sd)))
-        for values, log_inverse_sd in (own.read(entities), other.read(partners))
+        for values, log_inverse_sd in (own.read(entities), theirs)
     )
-    free = _blank(code[order], value[0], repeats_bias=side == ITEMS and draws.priors.rank > 0)
+    free = _blank(code, value[0], repeats_bias=side == ITEMS and draws.priors.dims > 1)
     fixed = _blank(partner, their_value[0], repeats_bias=False)
-    scores = LatentScores(level[rows[order]], *np.empty((3, len(rows)), f32))
+    scores = LatentScores(ratings.level, *np.empty((3, len(rows)), f32))
     expected = np.zeros(len(entities))
     for draw, cutpoints in enumerate(draws.cutpoints.T.astype(float, order="C")):
-        free.prior_sd[:], free.noise_shape[0] = own.prior_sd[:, draw], own.noise_shape[draw]
-        _sweeps(
-            scores,
+        free.prior_sd[:], free.noise_shape[0] = prior_sd[:, draw], own.noise_shape[draw]
+        sides = (
             free._replace(
                 value=value[draw], precision=precision[draw], prior_mean=prior_mean[draw]
             ),
             fixed._replace(value=their_value[draw], precision=their_precision[draw]),
-            cutpoints,
-            sweeps,
-            rng,
         )
+        if paths is None:
+            latent.set_means(scores, *sides)
+            _sweeps(scores, sides, cutpoints, BIAS, sweeps, rng)
+        else:
+            paths.start(draw, scores, sides)
+            for _ in range(sweeps):
+                _sweeps(scores, sides, cutpoints, SENSITIVITY, 1, rng)
+                paths.draw(scores, sides, rng)
+            paths.keep(draw, sides)
         expected += free.expected[BIAS] / draws.count
         checkpoint(0)
     # As in a chain, the biases are centred on their conditional means, which are less noisy.
     value[:, BIAS] += expected - value[:, BIAS].mean(axis=0)
     write_entities(draws, side, entities, value.transpose(1, 2, 0), np.log(precision.T) / 2)
-
-
-def _sides(draws: RatingDraws, side: int) -> tuple[SideDraws, SideDraws]:
-    return (draws.items, draws.users) if side == ITEMS else (draws.users, draws.items)
-
-
-def _batches(draws: RatingDraws, entities: np.ndarray, size: np.ndarray) -> list[np.ndarray]:
-    """Groups of entities whose unpacked draws take little memory."""
-    batch = np.cumsum(size) * draws.users.step.size // _BATCH_VALUES
-    return np.split(entities, np.flatnonzero(np.diff(batch)) + 1) if len(entities) else []
-
-
-def _ratings_of(
-    entities: np.ndarray, codes: tuple[np.ndarray, np.ndarray], side: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Their ratings' rows, each one's place in `entities`, and its partner."""
-    rows = np.flatnonzero(np.isin(codes[side], entities, kind="table"))
-    return rows, np.searchsorted(entities, codes[side][rows]), codes[1 - side][rows]
-
-
-def _features(
-    draws: RatingDraws, side: int, entities: np.ndarray, code: np.ndarray, partner: np.ndarray
-) -> np.ndarray:
-    feature_map = draws.feature_maps[side]
-    partners = max(len(feature_map.loadings), int(partner.max(initial=0)) + 1)
-    return feature_map.features(who_rated(code, partner, (len(entities), partners)))
+    return (
+        [] if paths is None else [(entities[paths.visits.entity], paths.visits.day, paths.packed)]
+    )
 
 
 def _by_draw(array: np.ndarray) -> np.ndarray:
@@ -167,26 +160,30 @@ def _blank(code: np.ndarray, value: np.ndarray, repeats_bias: bool) -> SideState
 @kernel
 def _sweeps(
     scores: LatentScores,
-    own: SideState,
-    other: SideState,
+    sides: tuple[SideState, SideState],
     cutpoints: np.ndarray,
+    first_dim: int,
     sweeps: int,
     rng: Generator,
 ) -> None:
-    latent.set_means(scores, own, other)
-    move = np.zeros(len(other.degree), f32), np.zeros(len(own.degree), f32)
+    """The latent scores, and the dimensions and noise of the first of `sides`."""
+    own, other = sides
+    still = np.zeros(len(other.degree), f32), np.zeros(len(own.degree), f32)
     standard = np.empty(len(own.degree), f32)
+    noise.set_weights(scores, own, other)
     for _ in range(sweeps):
-        noise.set_weights(scores, own, other)
         latent.draw_latent(scores, cutpoints, rng)
-        last = move
-        for dim in range(len(own.value)):
+        move = still
+        for dim in range(first_dim, len(own.value)):
             if own.repeats_bias and dim == SENSITIVITY:
                 continue
             slope = factors.slope_of(own, other, dim)
-            likelihood = factors.dimension_likelihood(scores, own, other, dim, slope, last)
+            likelihood = factors.dimension_likelihood(
+                scores, own.code, other.code, own.value[dim], slope, move
+            )
             for entity in range(len(standard)):
                 standard[entity] = rng.standard_normal()
-            last = slope, factors.draw_values(own, dim, likelihood, standard)
-        factors.subtract_move(scores, own, other, last)
+            move = slope, factors.draw_values(own, dim, likelihood, standard)
+        factors.subtract_move(scores, own.code, other.code, move)
         noise.draw_precisions(own, noise.squared_residuals(scores, own, other), rng)
+        noise.set_weights(scores, own, other)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.links import Links
 from bayestrust.ordinal import Latent, Priors, RatingModel, Sampling
+from bayestrust.ordinal.draws import picked_latent
+from bayestrust.ordinal.drift.timeline import is_dated
 from bayestrust.posterior.model import fit_later_stages
 from bayestrust.posterior.options import FitOptions
 from bayestrust.posterior.response_style import StylePosterior, best_median_strength
@@ -30,6 +33,7 @@ from bayestrust.posterior.signals.stacking import (
 from bayestrust.recommend.base import Algorithm
 
 _FOLDS = 5
+_TIME_BLOCKS = 10
 _ENOUGH_ROWS = 10_000
 _BRIEF_RUN = Sampling(chains=1, draws=16, thin=1, warmup=30)
 _BRIEF_RUN_WITH_FACTORS = replace(_BRIEF_RUN, warmup=60)
@@ -51,6 +55,11 @@ _PROBABILITY_FLOOR = 1e-4  # keeps a wild rating, which so few draws misjudge, f
 _TOLERANCE = 0.1  # in the log posterior
 
 type TrustLearner = Callable[[Dataset], Any]
+
+
+class FoldRows(NamedTuple):
+    test: np.ndarray
+    hidden: np.ndarray  # from the brief run: the test rows, and any later ones
 
 
 class HeldOutFold(NamedTuple):
@@ -75,7 +84,7 @@ def cross_fit(
     """The stacking weights that best predict held-out ratings."""
     folds = map_tasks(
         predict_held_out,
-        _held_out_rows(len(data), options.algorithm, options.seed),
+        held_out_folds(data, options.algorithm, options.seed),
         shared=(data, options, learn_trust),
         n_jobs=n_jobs,
         progress="Calibrating" if progress else None,
@@ -89,19 +98,32 @@ def with_learned_trust(data: Dataset, learn_trust: TrustLearner) -> Dataset:
     return data.with_trust(links if len(links) else None)
 
 
-def _held_out_rows(count: int, algorithm: Algorithm | None, seed: int) -> list[np.ndarray]:
-    """Two folds of five, and more on small data. An algorithm is slower, so it gets fewer rows."""
-    folds = int(np.clip(_ENOUGH_ROWS * _FOLDS // count, 2, _FOLDS))
+def held_out_folds(data: Dataset, algorithm: Algorithm | None, seed: int) -> list[FoldRows]:
+    """Two folds, and up to five on small data. An algorithm is slower, so it gets fewer rows.
+
+    Without times a fold is a random fifth. With times it is one of the last tenths, and is
+    predicted from the ratings before it.
+    """
+    count = len(data)
     most_rows = 6 * _ENOUGH_ROWS if algorithm is None else _ENOUGH_ROWS
-    parts = np.array_split(np.random.default_rng(seed).permutation(count), _FOLDS)
-    return [np.sort(part[:most_rows]) for part in parts[:folds] if 0 < len(part) < count]
+    order = np.random.default_rng(seed).permutation(count)
+    folds = int(np.clip(_ENOUGH_ROWS * _FOLDS // count, 2, _FOLDS))
+    if data.time is None or not is_dated(data.time):
+        parts = [np.sort(part[:most_rows]) for part in np.array_split(order, _FOLDS)[:folds]]
+        found = [FoldRows(part, part) for part in parts]
+    else:
+        order = order[np.argsort(data.time[order], kind="stable")]
+        cuts = count * np.arange(_TIME_BLOCKS - folds, _TIME_BLOCKS + 1) // _TIME_BLOCKS
+        found = [FoldRows(np.sort(order[a:b][:most_rows]), order[a:]) for a, b in pairwise(cuts)]
+    return [fold for fold in found if len(fold.test) and len(fold.hidden) < count]
 
 
 def predict_held_out(
-    rows: np.ndarray, data: Dataset, options: FitOptions, learn_trust: TrustLearner | None = None
+    fold: FoldRows, data: Dataset, options: FitOptions, learn_trust: TrustLearner | None = None
 ) -> HeldOutFold:
-    """Run every stage briefly without these rows, and predict them."""
-    train, priors, seed = data.without(rows), options.priors, options.seed + int(rows[0]) + 1
+    """Run every stage briefly without the hidden rows, and predict the test rows."""
+    rows, priors = fold.test, options.priors
+    train, seed = data.without(fold.hidden), options.seed + int(rows[0]) + 1
     if learn_trust is not None:
         train = with_learned_trust(train, learn_trust)
     draws = RatingModel.of(train, priors, seed=seed).sample(_BRIEF_RUN, seed=seed)
@@ -109,12 +131,12 @@ def predict_held_out(
 
     user, item = data.user[rows], data.item[rows]
     time = None if data.time is None else data.time[rows]
-    baseline = draws.latent(user, item)
+    baseline = picked_latent(draws, user, item, time)
     signals = [_mean_over_draws(signal) for signal in source.signals(user, item, baseline, time)]
     unmodelled_share = 0.0
     if options.algorithm is not None and not priors.rank:
         # A baseline of biases takes for noise what latent factors would explain. Measure how much.
-        full_priors = replace(priors, rank=Priors.rank, features=Priors.features)
+        full_priors = replace(priors, rank=None, features=Priors.features)
         full_model = RatingModel.of(train, full_priors, seed=seed)
         with_factors = full_model.sample(_BRIEF_RUN_WITH_FACTORS, seed=seed).latent(user, item)
         unmodelled_share = max(1 - _noise_share(with_factors) / _noise_share(baseline), 0.0)

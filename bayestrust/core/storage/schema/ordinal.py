@@ -1,8 +1,22 @@
 """What is stored of the rating model."""
 
-from bayestrust.core.storage.records import StoredType, Upgrade, becomes
+from bayestrust.core.storage.records import Record, StoredType, Upgrade, becomes
 
 TYPES = {
+    "ordinal.Clock": StoredType("ordinal.drift.timeline.Clock", "origin day_length takes_dates"),
+    "ordinal.DriftDraws": StoredType(
+        "ordinal.drift.draws.DriftDraws",
+        "clock span today period_start last_period_day level level_sd paths",
+    ),
+    "ordinal.PathDraws": StoredType(
+        "ordinal.drift.draws.PathDraws",
+        "start day packed sd age_slope typical_age key steps_per_sd",
+    ),
+    "ordinal.NewcomerPrior": StoredType(
+        "ordinal.newcomers.NewcomerPrior",
+        "count arrival_odds shrinkage_count mean covariance inactive_mean mean_loading",
+    ),
+    "ordinal.PickEffects": StoredType("ordinal.draws.PickEffects", "unknown shift"),
     "ordinal.FeatureMap": StoredType("ordinal.features.FeatureMap", "loadings mixing"),
     "ordinal.Diagnostics": StoredType("ordinal.diagnostics.Diagnostics", "rhat ess"),
     "ordinal.ObservedRatings": StoredType(
@@ -10,12 +24,16 @@ TYPES = {
         "user item level n_levels user_features item_features covariates",
     ),
     "ordinal.Priors": StoredType(
-        "ordinal.priors.Priors", "rank features effect taste noise_shape feature cutpoint slope"
+        "ordinal.priors.Priors",
+        "rank features effect taste noise_shape feature cutpoint slope drift",
     ),
     "ordinal.RatingDraws": StoredType(
-        "ordinal.draws.RatingDraws", "users items cutpoints slopes priors sampling feature_maps"
+        "ordinal.draws.RatingDraws",
+        "users items cutpoints slopes priors sampling feature_maps drift newcomers pick_effects",
     ),
-    "ordinal.RatingModel": StoredType("ordinal.model.RatingModel", "observed priors feature_maps"),
+    "ordinal.RatingModel": StoredType(
+        "ordinal.model.RatingModel", "observed priors feature_maps timeline newcomers"
+    ),
     "ordinal.Sampling": StoredType("ordinal.sampling.Sampling", "chains draws thin warmup"),
     "ordinal.SideDraws": StoredType(
         "ordinal.draws.SideDraws", "bias packed step coefficient prior_sd noise_shape"
@@ -26,9 +44,13 @@ FORMAT_1: dict[str, Upgrade] = {
     "ordinal.Basis": becomes("ordinal.FeatureMap"),
     "ordinal.Diagnostics": becomes("ordinal.Diagnostics"),
     "ordinal.Observations": becomes("ordinal.ObservedRatings"),
-    "ordinal.Priors": becomes("ordinal.Priors"),
-    "ordinal.RatingDraws": becomes("ordinal.RatingDraws", feature_maps="bases"),
-    "ordinal.RatingModel": becomes("ordinal.RatingModel", observed="seen", feature_maps="bases"),
+    "ordinal.Priors": lambda fields: Record("ordinal.Priors", fields | {"drift": 0}),
+    "ordinal.RatingDraws": lambda fields: becomes("ordinal.RatingDraws", feature_maps="bases")(
+        fields | dict.fromkeys(["drift", "newcomers", "pick_effects"])
+    ),
+    "ordinal.RatingModel": lambda fields: becomes(
+        "ordinal.RatingModel", observed="seen", feature_maps="bases"
+    )(fields | dict.fromkeys(["timeline", "newcomers"])),
     "ordinal.Sampling": becomes("ordinal.Sampling"),
     "ordinal.SideDraws": becomes(
         "ordinal.SideDraws", bias="effect", prior_sd="spread", noise_shape="shape"
