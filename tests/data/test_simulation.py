@@ -32,8 +32,9 @@ def test_the_seed_fixes_the_community():
     assert not simulate(1).ratings.equals(simulate(2).ratings)
 
 
-def test_true_probabilities_are_calibrated_for_the_ratings_given():
-    data = simulate(users=1000, turning=0.3, topical=0.3)
+@pytest.mark.parametrize("changes", [{}, {"drift": 0.6, "trends": 0.7, "newcomers": 0.5}])
+def test_true_probabilities_are_calibrated_for_the_ratings_given(changes):
+    data = simulate(users=1000, turning=0.3, topical=0.3, **changes)
     chance = data.truth.probabilities(data.ratings).ravel()
     happened = np.eye(5)[data.level].ravel()
     table = pd.DataFrame({"error": happened - chance, "variance": chance * (1 - chance)})
@@ -104,6 +105,76 @@ def test_skew_piles_ratings_at_the_top():
     assert top[0] < 0.2 and top[1] > 0.6
 
 
+def test_drift_changes_the_ratings_alone_and_has_the_asked_size():
+    still, moving = simulate(), simulate(drift=0.4)
+    assert still.ratings.drop(columns="rating").equals(moving.ratings.drop(columns="rating"))
+    assert 0.2 < (still.rating != moving.rating).mean() < 0.6
+    paths = moving.truth.drift.users.at(np.arange(300)[:, None], np.linspace(0, 1, 200))
+    assert np.sqrt(np.mean(paths**2)) == pytest.approx(0.4, rel=0.05)
+
+
+def test_the_truth_follows_the_time_that_is_asked_about():
+    data = simulate(drift=0.5)
+    truth, rated, end = data.truth, data.ratings, pd.Timestamp("2024-12-31")
+    pairs = rated[["user", "item"]]
+    np.testing.assert_array_equal(truth.expected_rating(pairs), truth.expected_rating(rated))
+    unrated = pairs.assign(item=pairs["item"].iloc[0])
+    unrated = unrated[~unrated["user"].isin(pairs["user"][pairs["item"] == pairs["item"].iloc[0]])]
+    now, later = (truth.expected_rating(unrated.assign(time=t)) for t in (end, "2026-01-01"))
+    np.testing.assert_array_equal(truth.expected_rating(unrated), now)
+    assert np.abs(later - now).mean() > 0.1
+    errors = [data.rating - truth.expected_rating(p) for p in (rated, rated.assign(time=end))]
+    assert errors[0].std() < 0.92 * errors[1].std()
+    with pytest.raises(bt.InputError, match="must hold dates"):
+        truth.expected_rating(rated.assign(time=3))
+
+
+def test_a_linked_rater_counts_from_the_moment_of_the_rating():
+    data = simulate(users=100, links=40)
+    links = data.truth.links.query("kind != 'none'")
+    seen = links.merge(noise_signs(data), left_on="target", right_on="user")
+    pairs = seen.assign(user=seen["source"])
+    second = pd.Timedelta(seconds=1)
+    before, at, after = (
+        data.truth.expected_rating(pairs.assign(time=pairs["time"] + step * second))
+        for step in (-1, 0, 1)
+    )
+    np.testing.assert_array_equal(before, at)
+    assert len(pairs) > 100
+    np.testing.assert_array_equal(np.sign(after - at), np.sign(seen["weight"]) * seen["sign"])
+
+
+@pytest.mark.parametrize("half_life", [20, 60])
+def test_new_releases_fade_at_the_asked_rate(half_life):
+    data = simulate(users=1000, trends=0.6, half_life=half_life, influence=0)
+    release = data.ratings["item"].map(data.truth.releases)
+    age = (data.ratings["time"] - release).dt.days
+    assert (data.truth.releases > "2021-01-01").mean() == pytest.approx(0.6, abs=0.01)
+    assert age.min() == 0
+    lives = age[(release > "2021-01-01") & (release < "2024-01-01")] // half_life
+    lasting = 0.05 * half_life / 1460
+    ratio = (0.95 / 4 + lasting) / (0.95 / 2 + lasting)
+    assert (lives == 1).sum() / (lives == 0).sum() == pytest.approx(ratio, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nothing_is_rated_before_its_user_and_item_are_there(seed):
+    data = simulate(seed, users=10, items=10, ratings=70, trends=1, half_life=1, newcomers=0.8)
+    rated, truth = data.ratings, data.truth
+    assert len(bt.Dataset(rated)) == 70 and (truth.arrivals > "2021-01-01").sum() == 8
+    assert (rated["time"] >= rated["user"].map(truth.arrivals)).all()
+    assert (rated["time"] >= rated["item"].map(truth.releases)).all()
+    assert rated["time"].max() <= pd.Timestamp("2024-12-31")
+
+
+def test_a_changing_community_survives_saving(tmp_path):
+    data = simulate(users=20, drift=0.5, trends=0.5, newcomers=0.5)
+    data.save(tmp_path / "community.nc")
+    truth, later = bt.load(tmp_path / "community.nc").truth, data.ratings.assign(time="2025-06-01")
+    np.testing.assert_array_equal(truth.expected_rating(later), data.truth.expected_rating(later))
+    pd.testing.assert_series_equal(truth.releases, data.truth.releases)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -111,6 +182,10 @@ def test_skew_piles_ratings_at_the_top():
         ({"users": 10, "links": 80}, "at most 45 links"),
         ({"users": 10, "items": 10, "ratings": 99}, "at most 70 ratings"),
         ({"influence": 2}, "influence must"),
+        ({"drift": -1}, "drift must"),
+        ({"trends": 1.5}, "trends must"),
+        ({"newcomers": 30}, "newcomers must"),
+        ({"half_life": 0}, "half_life must"),
         ({"scale": (0.5, 4)}, "give every level"),
         ({"users": 10**9}, "the limit is"),
     ],

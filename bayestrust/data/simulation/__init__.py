@@ -1,5 +1,6 @@
 """A simulated community that knows its own truth.
 
 `generate` draws it: the declared and true `network`, the `choices` of what to rate, and ratings
-from the `model`. `truth` answers questions about the values that were drawn.
+from the `model`. `timeline` holds what changes with time, and `truth` answers questions about the
+values that were drawn.
 """

@@ -9,6 +9,7 @@ import numpy as np
 from bayestrust.core.compiled import kernel
 from bayestrust.data.links import Links
 from bayestrust.data.simulation.model import EntityParameters
+from bayestrust.data.simulation.timeline import Lifetimes, attention, pick_time
 from bayestrust.data.sparse import Rows
 
 _P_FOLLOW = 0.35  # the share of choices that follow a trusted user, for those who have one
@@ -20,7 +21,7 @@ class _Slots(NamedTuple):
 
     start: np.ndarray  # each user's first row
     item: np.ndarray
-    time: np.ndarray  # from 0 to 1
+    time: np.ndarray  # from 0 to 1; a uniform draw until the item is chosen
 
 
 class _Preferences(NamedTuple):
@@ -29,6 +30,7 @@ class _Preferences(NamedTuple):
     urn: np.ndarray  # every item, repeated in proportion to its popularity
     user_factors: np.ndarray
     item_factors: np.ndarray
+    lifetimes: Lifetimes
 
 
 def draw_counts(total: int, weight: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -46,6 +48,7 @@ def draw_choices(
     users: EntityParameters,
     items: EntityParameters,
     trusted: Links,
+    lifetimes: Lifetimes,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The user, the item and the time (from 0 to 1) of each rating, oldest first.
@@ -55,7 +58,7 @@ def draw_choices(
     popularity = rng.lognormal(0.8 * items.effect, 1.2)
     copies = np.ceil(50 * popularity / popularity.mean()).astype(int)
     urn = np.repeat(np.arange(len(copies), dtype=np.int32), copies)
-    preferences = _Preferences(urn, users.factors, items.factors)
+    preferences = _Preferences(urn, users.factors, items.factors, lifetimes)
     total = counts.sum()
     slots = _Slots(
         np.r_[0, np.cumsum(counts)], np.full(total, _UNCHOSEN, np.int32), rng.random(total)
@@ -81,13 +84,15 @@ def _fill_slots(
     """Fill each user's first `counts` slots with distinct items.
 
     A slot copies a random choice of a random trusted user, at a later time. Failing that, items
-    are drawn by popularity, and accepted with probability 0.03 + expit(3 u.v - 1).
+    are drawn by popularity, and accepted with probability 0.03 + expit(3 u.v - 1), times the
+    attention that the item gets after the user's arrival.
     """
     start, item, time = slots
-    urn, user_factors, item_factors = preferences
+    urn, user_factors, item_factors, lifetimes = preferences
     last_chooser = np.full(len(item_factors), -1)
     for user in range(len(counts)):
         degree = trusted.start[user + 1] - trusted.start[user]
+        arrival = lifetimes.arrival[user]
         for row in range(start[user], start[user] + counts[user]):
             if item[row] == _UNCHOSEN and degree:
                 other = trusted.column[trusted.start[user] + int(rng.random() * degree)]
@@ -95,13 +100,16 @@ def _fill_slots(
                 candidate = item[other_row] if other_row < start[other + 1] else _UNCHOSEN
                 if candidate != _UNCHOSEN and last_chooser[candidate] != user:
                     item[row] = candidate
-                    time[row] = time[other_row] + time[row] * (1 - time[other_row])
+                    since = max(arrival, time[other_row])
+                    time[row] = pick_time(lifetimes, candidate, since, time[row])
             while item[row] == _UNCHOSEN:
                 candidate, affinity = urn[int(rng.random() * len(urn))], 0.0
                 if last_chooser[candidate] == user:
                     continue
                 for dimension in range(user_factors.shape[1]):
                     affinity += user_factors[user, dimension] * item_factors[candidate, dimension]
-                if rng.random() < 0.03 + 1 / (1 + np.exp(1 - 3 * affinity)):
+                fading, lasting = attention(lifetimes, candidate, arrival)
+                if rng.random() < (0.03 + 1 / (1 + np.exp(1 - 3 * affinity))) * (fading + lasting):
                     item[row] = candidate
+                    time[row] = pick_time(lifetimes, candidate, arrival, time[row])
             last_chooser[item[row]] = user

@@ -24,13 +24,14 @@ from bayestrust.data.simulation.model import (
     p_positive_noise,
 )
 from bayestrust.data.simulation.network import draw_edges, draw_weights
+from bayestrust.data.simulation.timeline import Lifetimes, draw_drift, draw_starts, drift_at
 from bayestrust.data.simulation.truth import Truth
 
 MAX_ROWS = 200_000_000
 _RANK = 4
 _NON_RATER_SHARE = 0.06  # the share of users who link to others and rate nothing
 _MAX_RATED_SHARE = 0.7  # the largest share of the items that one user rates
-_START, _PERIOD_SECONDS = np.datetime64("2021-01-01", "us"), 4 * 365 * 86_400
+_START, _PERIOD_DAYS = np.datetime64("2021-01-01", "us"), 4 * 365
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -65,6 +66,10 @@ def simulate(
     influence: float = 0.7,
     turning: float = 0.0,
     topical: float = 0.0,
+    drift: float = 0.0,
+    trends: float = 0.0,
+    half_life: float = 60.0,
+    newcomers: float = 0.0,
 ) -> Community:
     """Simulate users who rate films, declare whom they trust, and are influenced by some of those.
 
@@ -72,7 +77,8 @@ def simulate(
     noise scale for each user and item. Each real link to an earlier rater of the item multiplies
     the odds of positive noise by (1 + rho s) / (1 - rho s), where s is the sign of that rater's
     noise and rho = w / (2 - |w|) for a link of true weight w. Users choose what to rate by
-    popularity, by their latent factors, and by following those whom they truly trust.
+    popularity, by their latent factors, and by following those whom they truly trust. The ratings
+    are dated, over the four years from 2021.
 
     Parameters
     ----------
@@ -96,12 +102,22 @@ def simulate(
         Share of the real links that had the other sign during the first half of the period.
     topical : float
         Share of the real links that have the other sign in one category.
+    drift : float
+        How far the overall level, and each user's and item's bias, stray with time: a root mean
+        square on the latent scale, from 0 to 10. The biases themselves have one of about 0.5.
+        Each follows a steady trend, one sudden step and a wave, and not a random walk.
+    trends : float
+        Share of the items that are released during the period, are picked most at once, and fade.
+    half_life : float
+        Days in which the attention to such an item halves, from 1 to 10,000.
+    newcomers : float
+        Share of the users who arrive during the period. They give as many ratings as the others.
 
     Returns
     -------
     Community
         A `Dataset` that also has each item's genre as `categories`, and a `truth` with the true
-        `links`, `expected_rating(pairs)` and `probabilities(pairs)`.
+        `links`, `arrivals`, `releases`, `expected_rating(pairs)` and `probabilities(pairs)`.
 
     Examples
     --------
@@ -111,11 +127,23 @@ def simulate(
     """
     check_seed(seed)
     items, ratings, links = _sizes(users, items, ratings, links)
-    for name, share in {"influence": influence, "turning": turning, "topical": topical}.items():
+    shares = {"influence": influence, "turning": turning, "topical": topical}
+    for name, share in (shares | {"trends": trends, "newcomers": newcomers}).items():
         check_range(share, name, 0, 1)
     check_range(skew, "skew", -4, 4)
     check_range(taste, "taste", 0, 10)
+    check_range(drift, "drift", 0, 10)
+    check_range(half_life, "half_life", 1, 10_000)
     rating_scale = _scale(scale)
+
+    # A stream of its own, so that these options leave the people, the items and the links alone.
+    time_rng = np.random.default_rng([seed, 1])
+    lifetimes = Lifetimes(
+        arrival=draw_starts(users, newcomers, time_rng),
+        release=draw_starts(items, trends, time_rng),
+        decay=np.log(2) * _PERIOD_DAYS / half_life,
+    )
+    true_drift = draw_drift(users, items, drift, time_rng) if drift else None
 
     rng = np.random.default_rng(seed)
     user_ids = IdIndex("user", names.people(users, rng))
@@ -125,22 +153,16 @@ def simulate(
 
     activity = rng.lognormal(0, 1, users)
     source, target = draw_edges(activity, links, rng)
-    declared_weight, true_links = draw_weights(
-        source, target, rng, influence=influence, turning=turning, topical=topical
-    )
+    declared_weight, true_links = draw_weights(source, target, rng, **shares)
     declared = Links(user_ids, source, target, declared_weight)
 
     activity[rng.permutation(users)[: int(_NON_RATER_SHARE * users)]] = 0
     counts = draw_counts(ratings, activity, _most_rated(items), rng)
     trusted = declared.select(true_links.weight > 0)
-    user, item, when = draw_choices(counts, user_traits, item_traits, trusted, rng)
+    user, item, when = draw_choices(counts, user_traits, item_traits, trusted, lifetimes, rng)
 
     history = RatingHistory(user, item, early=when < 0.5, uniform=rng.random(ratings))
     is_positive = history.uniform < p_positive_noise(history, declared, true_links, category)
-    latent, noise_sd = latent_moments(user_traits, item_traits, user, item)
-    latent += np.where(is_positive, noise_sd, -noise_sd) * np.abs(rng.standard_normal(ratings))
-    cutpoints = _cutpoints(len(rating_scale), skew, taste)
-
     truth = Truth(
         declared=declared,
         items=item_ids,
@@ -150,9 +172,18 @@ def simulate(
         item_traits=item_traits,
         true_links=true_links,
         history=history,
-        cutpoints=cutpoints,
+        cutpoints=_cutpoints(len(rating_scale), skew, taste),
         levels=rating_scale.levels,
+        time=_dates(when),
+        period=_dates(np.array([0.0, 1.0])),
+        drift=true_drift,
+        arrival=_dates(lifetimes.arrival),
+        release=_dates(lifetimes.release),
     )
+    latent, noise_sd = latent_moments(user_traits, item_traits, user, item)
+    latent += drift_at(true_drift, truth.period, user, item, truth.time)
+    latent += np.where(is_positive, noise_sd, -noise_sd) * np.abs(rng.standard_normal(ratings))
+
     # The ids are indexed and the pairs distinct already, so Dataset's checks are skipped.
     data = object.__new__(Community)
     data.__dict__.update(
@@ -161,12 +192,17 @@ def simulate(
         scale=rating_scale,
         user=user,
         item=item,
-        rating=rating_scale.levels[np.searchsorted(cutpoints, latent)],
-        time=_START + (when * _PERIOD_SECONDS).astype("timedelta64[s]"),
+        rating=rating_scale.levels[np.searchsorted(truth.cutpoints, latent)],
+        time=truth.time,
         repeated=0,
         truth=truth,
     )
     return data
+
+
+def _dates(when: np.ndarray) -> np.ndarray:
+    """Times from 0 to 1 as dates, in whole seconds."""
+    return _START + (when * (_PERIOD_DAYS * 86_400)).astype("timedelta64[s]")
 
 
 def _sizes(

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from bayestrust.core.display import Result, Summary
+from bayestrust.core.errors import InputError
 from bayestrust.data import tables
 from bayestrust.data.ids import UNKNOWN, IdIndex
 from bayestrust.data.links import Links
@@ -19,6 +20,7 @@ from bayestrust.data.simulation.model import (
     latent_moments,
     p_positive_noise,
 )
+from bayestrust.data.simulation.timeline import Drift, drift_at
 from bayestrust.data.sparse import pair_keys
 
 
@@ -46,6 +48,14 @@ class Truth(Result):
         The latent scores at which one level ends and the next begins.
     levels : ndarray
         The rating of each level.
+    time : ndarray
+        The date of each rating in `history`.
+    period : ndarray
+        The first and the last date that were simulated.
+    drift : Drift or None
+        The paths of the overall level and of the biases, if they drift.
+    arrival, release : ndarray
+        The date from which each user and each item is there, by code.
     """
 
     declared: Links
@@ -58,6 +68,21 @@ class Truth(Result):
     history: RatingHistory
     cutpoints: np.ndarray
     levels: np.ndarray
+    time: np.ndarray
+    period: np.ndarray
+    drift: Drift | None
+    arrival: np.ndarray
+    release: np.ndarray
+
+    @property
+    def arrivals(self) -> pd.Series:
+        """The date on which each user arrived: the start of the period, but for newcomers."""
+        return pd.Series(self.arrival, self.declared.users.labels.rename("user"), name="arrival")
+
+    @property
+    def releases(self) -> pd.Series:
+        """The date on which each item came out: the start of the period, but for new releases."""
+        return pd.Series(self.release, self.items.labels.rename("item"), name="release")
 
     @property
     def links(self) -> pd.DataFrame:
@@ -77,7 +102,7 @@ class Truth(Result):
         Parameters
         ----------
         pairs : DataFrame
-            The columns `user` and `item`, with ids that were simulated.
+            The columns `user` and `item`, with ids that were simulated, and optionally `time`.
 
         Returns
         -------
@@ -97,12 +122,13 @@ class Truth(Result):
     def probabilities(self, pairs: pd.DataFrame) -> np.ndarray:
         """The true probability of each level, given how linked users had rated the item.
 
-        A pair that was rated is taken at the moment before its rating, any other pair at the end.
+        A pair is taken just before its `time`, which may lie past the end of the period. Without
+        that column, a pair that was rated is taken just before its rating, any other at the end.
 
         Parameters
         ----------
         pairs : DataFrame
-            The columns `user` and `item`, with ids that were simulated.
+            The columns `user` and `item`, with ids that were simulated, and optionally `time`.
 
         Returns
         -------
@@ -118,10 +144,12 @@ class Truth(Result):
         ((2, 5), [1.0, 1.0])
         """
         user, item = self._codes(pairs)
+        time, earlier = self._moments(pairs, user, item)
         mean, noise_sd = latent_moments(self.user_traits, self.item_traits, user, item)
+        mean += drift_at(self.drift, self.period, user, item, time)
         below = ndtr((self.cutpoints - mean[:, None]) / noise_sd[:, None])
         # The noise's CDF is 2 (1 - p) Phi below its centre, and 1 - 2 p (1 - Phi) above it.
-        tilt = 2 * self._p_positive_noise(user, item)[:, None] - 1
+        tilt = 2 * self._p_positive_noise(user, item, time, earlier)[:, None] - 1
         return np.diff(below - tilt * np.minimum(below, 1 - below), prepend=0.0, append=1.0)
 
     def summary(self) -> Summary:
@@ -141,14 +169,33 @@ class Truth(Result):
                 tables.refuse(pairs, column, code == UNKNOWN, "pairs", "was not simulated")
         return codes
 
-    def _p_positive_noise(self, user: np.ndarray, item: np.ndarray) -> np.ndarray:
-        """Replay the ratings of these items, with the pairs as queries at the end."""
-        replayed = np.isin(self.history.item, item)
-        queries = RatingHistory(user, item, np.zeros(len(user), bool), np.full(len(user), np.nan))
-        columns = zip(self.history, queries, strict=True)
-        history = RatingHistory(*(np.r_[past[replayed], new] for past, new in columns))
-        probability = p_positive_noise(history, self.declared, self.true_links, self.category)
-        # A pair that was rated takes the probability of its first row, which is the rating.
-        keys = pair_keys(history.user, history.item)
-        _, first_row, pair = np.unique(keys, return_index=True, return_inverse=True)
-        return probability[first_row[pair[replayed.sum() :]]]
+    def _moments(
+        self, pairs: pd.DataFrame, user: np.ndarray, item: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The date at which each pair is taken, and how many ratings of `history` came before."""
+        rated = pd.Index(pair_keys(self.history.user, self.history.item))
+        row = rated.get_indexer(pd.Index(pair_keys(user, item)))
+        time = tables.times(pairs, "pairs")
+        if time is None:
+            time = np.where(row >= 0, self.time[row], self.period[1])
+        elif time.dtype.kind != "M":
+            raise InputError("time in pairs must hold dates, as the simulated ratings do")
+        # Ratings can share a second, so a rating's own moment is its row.
+        is_own = (row >= 0) & (time == self.time[row])
+        return time, np.where(is_own, row, np.searchsorted(self.time, time))
+
+    def _p_positive_noise(
+        self, user: np.ndarray, item: np.ndarray, time: np.ndarray, earlier: np.ndarray
+    ) -> np.ndarray:
+        """Replay the ratings of these items, with each pair as a query after `earlier` ratings."""
+        replayed = np.flatnonzero(np.isin(self.history.item, item))
+        early = time - self.period[0] < self.period[1] - time
+        queries = RatingHistory(user, item, early, np.full(len(user), np.nan))
+        order = np.argsort(np.r_[earlier, replayed], kind="stable")
+        columns = zip(queries, self.history, strict=True)
+        history = RatingHistory(*(np.r_[new, past[replayed]][order] for new, past in columns))
+        probability = np.empty(len(order))
+        probability[order] = p_positive_noise(
+            history, self.declared, self.true_links, self.category
+        )
+        return probability[: len(user)]

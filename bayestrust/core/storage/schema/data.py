@@ -1,5 +1,9 @@
 """What is stored of data sets."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from bayestrust.core.storage.records import Fields, Record, StoredType, Upgrade, becomes
 
 TYPES = {
@@ -10,12 +14,16 @@ TYPES = {
     "data.Dataset": StoredType(
         "data.dataset.Dataset", "links items scale user item rating time repeated"
     ),
+    "data.Drift": StoredType("data.simulation.timeline.Drift", "overall users items"),
     "data.EntityParameters": StoredType(
         "data.simulation.model.EntityParameters", "effect factors noise_scale"
     ),
     "data.IdIndex": StoredType("data.ids.IdIndex", "name labels"),
     "data.Links": StoredType(
         "data.links.Links", "users source target weight time repeated self_links learned"
+    ),
+    "data.Paths": StoredType(
+        "data.simulation.timeline.Paths", "slope step step_time amplitude cycles phase"
     ),
     "data.RatingHistory": StoredType(
         "data.simulation.model.RatingHistory", "user item early uniform"
@@ -26,18 +34,32 @@ TYPES = {
     "data.Truth": StoredType(
         "data.simulation.truth.Truth",
         "declared items category genres user_traits item_traits true_links "
-        "history cutpoints levels",
+        "history cutpoints levels time period drift arrival release",
     ),
 }
 
 
 def _truth(fields: Fields) -> Record:
-    genres = ("drama", "comedy", "thriller", "animation", "documentary")
-    return becomes("data.Truth", true_links="influence")({**fields, "genres": genres})
+    """Format 1 simulated four years in which nothing drifted, and everyone was there throughout."""
+    period = np.array(["2021-01-01", "2024-12-31"], "datetime64[us]")
+    added = {
+        "genres": ("drama", "comedy", "thriller", "animation", "documentary"),
+        "time": None,  # its community holds the times
+        "period": period,
+        "drift": None,
+        "arrival": np.full(len(fields["user_traits"].effect), period[0]),
+        "release": np.full(len(fields["category"]), period[0]),
+    }
+    return becomes("data.Truth", true_links="influence")(fields | added)
+
+
+def _community(fields: Fields) -> Record:
+    truth = replace(fields["truth"], time=fields["time"])
+    return becomes("data.Community")(fields | {"truth": truth})
 
 
 FORMAT_1: dict[str, Upgrade] = {
-    "data.Community": becomes("data.Community"),
+    "data.Community": _community,
     "data.Dataset": becomes("data.Dataset"),
     "data.History": becomes("data.RatingHistory", uniform="luck"),
     "data.IdIndex": becomes("data.IdIndex"),
