@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,11 +11,18 @@ from bayestrust.cli import output
 from bayestrust.core.errors import InputError
 from bayestrust.data.yes_no import NO, YES
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayestrust.data.dataset import Dataset
+
 
 class By(StrEnum):
     random = "random"
     time = "time"
+    latest = "latest"
     users = "users"
+    items = "items"
 
 
 def _option(name: str, metavar: str, help: str) -> Any:
@@ -27,8 +34,8 @@ _Models = Annotated[
     _option(
         "--model",
         "NAME",
-        "default, baseline, or a configuration's name or TOML file: plain, as user-cf, or as "
-        "user-cf+posterior. May be repeated.",
+        "default, baseline, recent-popularity, or a configuration's name or TOML file: plain, as "
+        "user-cf, or as user-cf+posterior. May be repeated.",
     ),
 ]
 _Plot = Annotated[Path | None, _option("--plot", "FILE", "Draw it, as .png, .svg or .pdf.")]
@@ -48,7 +55,19 @@ def evaluate(
         _option("--tune", "NAME=A,B", "Choose this setting of each algorithm; may be repeated."),
     ] = None,
     by: Annotated[By, typer.Option(help="What is held out.")] = By.random,
-    folds: Annotated[int, typer.Option(min=1, help="The number of folds.")] = 5,
+    folds: Annotated[
+        int | None, _option("--folds", "N", "The number of folds: 5, or 1 by latest.")
+    ] = None,
+    test_size: Annotated[
+        float | None,
+        _option("--test-size", "SIZE", "By time, a period's share; by latest, a count or a share."),
+    ] = None,
+    given: Annotated[
+        int, typer.Option(min=0, help="By users or items, the ratings of each that stay known.")
+    ] = 0,
+    test: Annotated[
+        Path | None, _option("--test", "FILE", "Train on all of RATINGS, and test on this.")
+    ] = None,
     max_folds: Annotated[int | None, _option("--max-folds", "N", "Run only so many.")] = None,
     n: _Top = 10,
     list_users: Annotated[int, typer.Option(min=0, help="Top lists scored per fold.")] = 200,
@@ -68,17 +87,27 @@ def evaluate(
     users and metric, with standard errors. --plot shows the calibration of the intervals.
     """
     import bayestrust as bt
+    from bayestrust.evaluate.cross_validation import DEFAULT_MODELS
 
-    candidates = _with_grids(models or ["default", "baseline"], tune)
+    candidates = _with_grids(models or list(DEFAULT_MODELS), tune)
     if plot is not None:
         output.check_picture(plot)
         if not any(name == "default" or name.endswith("+posterior") for name in candidates):
             raise InputError("--plot needs intervals: add --model default, or NAME+posterior")
+    if test is not None and (by, folds, test_size, given) != (By.random, None, None, 0):
+        raise InputError("--test is the split, so leave out --by, --folds, --test-size and --given")
+    data, splits = reader.dataset(ratings, trust), None
+    if test is not None:
+        held_out = reader.dataset(test).ratings
+        data, splits = _with_test_ratings(data, held_out, test), [held_out]
     result = bt.cross_validate(
-        reader.dataset(ratings, trust),
-        candidates,
+        data,
+        candidates if models else DEFAULT_MODELS,
         by=str(by),
         folds=folds,
+        test_size=int(test_size) if test_size and test_size.is_integer() else test_size,
+        given=given,
+        splits=splits,
         max_folds=max_folds,
         prob=prob,
         n=n,
@@ -189,6 +218,19 @@ def attack(
     _emit(result, format, output_path)
 
 
+def _with_test_ratings(train: "Dataset", test: "pd.DataFrame", path: Path) -> "Dataset":
+    """The ratings of both files, which must share no pair."""
+    if (train.time is None) == ("time" in test):
+        raise InputError(f"either both or neither of the ratings and {path} must have times")
+    data = train.extend(test)
+    if shared := data.repeated - train.repeated:
+        raise InputError(
+            f"{shared:,} of the pairs in {path} are also in the training ratings; "
+            "remove them from one file"
+        )
+    return data
+
+
 def _emit(result: Any, format: str | None, path: Path | None) -> None:
     """People get the summary, and programs the whole table."""
     shown = output.chosen_format(format, path) == "table"
@@ -213,7 +255,7 @@ def _with_grids(names: list[str], tune: list[str] | None) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--tune takes a setting and its values, as depth=1,2; got {text!r}")
         values.setdefault(setting.strip(), []).extend(map(_setting_value, listed.split(",")))
-    algorithms = set(names) - {"default", "baseline"}
+    algorithms = set(names) - {"default", "baseline", "recent-popularity"}
     if values and not algorithms:
         raise InputError("--tune needs an algorithm, such as --model trust-weighted")
     return {name: Grid(name, **values) if values and name in algorithms else name for name in names}

@@ -11,5 +11,6 @@ from .models import WithPosterior as WithPosterior
 from .networks.compare import NetworkComparison as NetworkComparison
 from .networks.compare import compare_networks as compare_networks
 from .networks.rewiring import rewire as rewire
+from .popularity import RecentPopularity as RecentPopularity
 from .splits import Split as Split
 from .splits import split as split

@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayestrust.core.checks import check_choice, check_count, check_prob
+from bayestrust.core.checks import check_choice, check_count, check_prob, check_seed
 from bayestrust.core.display import Result, Summary, counted
+from bayestrust.core.errors import InputError
 from bayestrust.core.parallel import map_tasks
 from bayestrust.core.storage.netcdf import Saveable
 from bayestrust.data.dataset import Dataset
 from bayestrust.evaluate import metrics
 from bayestrust.evaluate.fold_scores import FoldScores, ScoringOptions, score_fold
 from bayestrust.evaluate.models import named_models
-from bayestrust.evaluate.splits import Split, split
+from bayestrust.evaluate.own_splits import own_splits
+from bayestrust.evaluate.splits import IN_TIME, Holdout, Split, split
+from bayestrust.evaluate.training import ListOptions
 
 type _ScoresByModel = dict[str, tuple[FoldScores, ...]]  # an entry per fold
 
-_FOLD_NOUN = {"random": "random fold", "time": "later period", "users": "fold"}
+DEFAULT_MODELS = ("default", "baseline", "recent-popularity")
+# How a headline names the folds of each kind of split: a noun, and what follows it.
+_FOLD_NAMES = {
+    "random": ("random fold", ""),
+    "time": ("later period", ""),
+    "latest": ("fold", " of each user's latest"),
+    "users": ("fold", " of whole users"),
+    "items": ("fold", " of whole items"),
+    "own": ("given split", ""),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,11 +48,11 @@ class CrossValidation(Result, Saveable):
     calibration : DataFrame
         The `mass` that rating intervals claimed beside their `coverage`, for several `prob`.
     tuning : DataFrame
-        The inner loss of every setting of each Grid in each fold, and which was `chosen`.
+        The inner score of every setting of each tuned model in each fold, and which was `chosen`.
     predictions : DataFrame
         Each model's predicted mean, indexed by fold, user, item and rating.
     by : str
-        What was held out.
+        What was held out, or "own" for splits that were given.
     folds : int
         The number of folds that were run.
     notes : tuple of str
@@ -83,7 +96,7 @@ class CrossValidation(Result, Saveable):
         return table.rename_axis(columns=None)
 
     def summary(self) -> Summary:
-        """Give each model's metrics, and its difference in RMSE from the first.
+        """Give each model's metrics, and its differences in RMSE and recall from the first.
 
         Returns
         -------
@@ -92,15 +105,17 @@ class CrossValidation(Result, Saveable):
         """
         table = self.wide()
         table.insert(2, "cold_rmse", self.wide("cold")["rmse"])
+        noun, of = _FOLD_NAMES[self.by]
         headline = (
             f"{counted(len(table), 'model')} on {counted(len(self.predictions), 'held-out rating')}"
-            f", in {counted(self.folds, _FOLD_NOUN[self.by])}"
-            f"{' of whole users' if self.by == 'users' else ''}"
+            f", in {counted(self.folds, noun)}{of}"
         )
-        return Summary(headline, table, (*self._differences(), *self.notes))
+        differences = [*self._differences("rmse", "RMSE"), *self._differences("recall", "Recall")]
+        return Summary(headline, table, (*differences, *self.notes))
 
-    def _differences(self) -> list[str]:
-        rows = self.table.query("users == 'all' and metric == 'rmse'").dropna(subset="diff_se")
+    def _differences(self, metric: str, name: str) -> list[str]:
+        rows = self.table[(self.table["users"] == "all") & (self.table["metric"] == metric)]
+        rows = rows.dropna(subset="diff_se")
         first = self.table["model"].iloc[0]
         phrases = [
             f"{row.model} {row.diff:+.4f} ± {row.diff_se:.4f}"
@@ -109,15 +124,18 @@ class CrossValidation(Result, Saveable):
         ]
         if not phrases:
             return []
-        return [f"RMSE less that of {first}, where both answer: {'; '.join(phrases)}."]
+        return [f"{name} less that of {first}, where both answer: {'; '.join(phrases)}."]
 
 
 def cross_validate(
     data: Dataset,
-    models: Any = ("default", "baseline"),
+    models: Any = DEFAULT_MODELS,
     *,
     by: str = "random",
-    folds: int = 5,
+    folds: int | None = None,
+    test_size: float | None = None,
+    given: int = 0,
+    splits: Iterable[Any] | None = None,
     max_folds: int | None = None,
     prob: float = 0.9,
     n: int = 10,
@@ -137,16 +155,28 @@ def cross_validate(
         One model, a list of them, or a dict that names them. A model is one of:
 
         - "default", "baseline", or a configuration such as "user-cf" or "user-cf+posterior";
+        - "recent-popularity" or a `RecentPopularity`, which makes only lists. It is among the
+          default models unless `list_users` is 0;
         - a deterministic algorithm, or `WithPosterior(algorithm)`;
         - a function of the training Dataset that returns a Fit, an algorithm, or a function from
-          a table of pairs to means or to (means, probabilities);
+          a table of pairs to means or to (means, probabilities). The table has the columns
+          `user`, `item` and, where the ratings have it, `time`;
         - a `Grid` of any of those, tuned on inner splits of each training set.
-    by : {"random", "time", "users"}
+    by : {"random", "time", "latest", "users", "items"}
         What is held out, as in `split`.
-    folds : int
-        Number of folds.
+    folds : int, optional
+        Number of folds: by default 5, and 1 for "latest".
+    test_size : float or int, optional
+        For "time", each period's share of the ratings. For "latest", the number or the share of
+        each user's ratings that a fold tests.
+    given : int
+        For "users" and "items": how many ratings of each stay in training.
+    splits : list, optional
+        Your own folds, in place of the four arguments above. Each is a `Split`, the ratings to
+        test, or a pair (train, test) as scikit-learn's splitters give. Ratings are named by a
+        table of `user` and `item`, or by a mask or positions of the rows of `data.ratings`.
     max_folds : int, optional
-        Run only so many folds: the first ones or, by time, the latest.
+        Run only so many folds: the first ones or, by "time" and "latest", the last.
     prob : float
         Probability of each interval for a rating.
     n : int
@@ -175,20 +205,29 @@ def cross_validate(
     >>> (result.wide()["reach"] == 1).to_dict()
     {'baseline': True, 'friends-only': False}
     """
-    splits, named = split(data, by, folds, seed), named_models(models)
+    holdout = Holdout(by, test_size, given)
+    if splits is None:
+        cuts = split(data, by, folds, seed, test_size=test_size, given=given)
+    elif holdout != Holdout("random") or folds is not None:
+        raise InputError(
+            "splits says what is held out, so leave out by, folds, test_size and given"
+        )
+    else:
+        cuts, by = own_splits(data, splits), "own"
+    named = named_models(models[:-1] if models is DEFAULT_MODELS and list_users == 0 else models)
+    check_seed(seed)
     check_prob(prob)
     check_count(n, "n")
     if list_users is not None:
         check_count(list_users, "list_users", 0)
     if max_folds is not None:
         check_count(max_folds, "max_folds")
-        splits = splits[-max_folds:] if by == "time" else splits[:max_folds]
-    options = ScoringOptions(
-        by, prob, n, metrics.liked_threshold(data.scale, liked), list_users, seed
-    )
+        cuts = cuts[-max_folds:] if by in IN_TIME else cuts[:max_folds]
+    lists = ListOptions(n, metrics.liked_threshold(data.scale, liked), list_users)
+    options = ScoringOptions(holdout if splits is None else None, prob, lists, seed)
     results = map_tasks(
         score_fold,
-        [(fold.rows, fold.start) for fold in splits],
+        [(fold.rows, fold.start, fold.train_rows) for fold in cuts],
         shared=(data, named, options),
         n_jobs=n_jobs,
         progress="Cross-validating" if progress else None,
@@ -199,10 +238,10 @@ def cross_validate(
         _table(by_model),
         _calibration(by_model),
         _tuning(by_model),
-        _predictions(splits, by_model),
+        _predictions(cuts, by_model),
         by,
-        len(splits),
-        _notes(splits, by_model, options),
+        len(cuts),
+        _notes(cuts, by_model, options),
     )
 
 
@@ -236,7 +275,7 @@ def _calibration(by_model: _ScoresByModel) -> pd.DataFrame:
 
 
 def _tuning(by_model: _ScoresByModel) -> pd.DataFrame:
-    """The inner loss of each setting of each Grid, in each fold."""
+    """The inner score of each setting of each tuned model, in each fold."""
     columns = ["model", "fold", "settings", "metric", "value", "chosen"]
     rows = [
         fold.tuning.assign(model=name, fold=number)[columns]
@@ -266,20 +305,23 @@ def _notes(
         notes.append(
             f"{options.prob:.0%} rating intervals are honest where coverage is close to mass."
         )
-    if options.list_users != 0:
+    n, liked, list_users = options.lists
+    if list_users != 0:
         scored = sum(len(f.lists) for f in next(iter(by_model.values())) if f.lists is not None)
         skipped = sum(
-            len(np.setdiff1d(data.user[p.rows], data.user[metrics.relevant_rows(p, options.liked)]))
+            len(np.setdiff1d(data.user[p.rows], data.user[metrics.relevant_rows(p, liked)]))
             for p in splits
         )
         notes.append(
-            f"Recall and NDCG are of {counted(scored, f'top-{options.n} list')}. Test users "
-            f"with no held-out rating of {options.liked:g} or more, skipped: {skipped:,}."
+            f"Recall, NDCG, precision and MAP are of {counted(scored, f'top-{n} list')}. Test "
+            f"users with no held-out rating of {liked:g} or more, skipped: {skipped:,}."
         )
     for name, rows in _tuning(by_model).query("chosen == True").groupby("model", sort=False):
         choices = rows["settings"].value_counts()
         phrases = (f"{settings} in {counted(count, 'fold')}" for settings, count in choices.items())
         notes.append(f"{name} chose {'; '.join(phrases)}.")
-    if options.by == "time" and len(data.links) and data.links.time is None:
+    if options.holdout and options.holdout.by == "latest":
+        notes.append("Other users' later ratings, and all links, were trained on.")
+    if any(p.start is not None for p in splits) and len(data.links) and data.links.time is None:
         notes.append("The links have no times, so all were used, though some may have come later.")
     return tuple(notes)

@@ -12,8 +12,9 @@ from bayestrust.core.tasks import checkpoint
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.search import find_entries
 from bayestrust.evaluate import metrics
-from bayestrust.evaluate.splits import Split
-from bayestrust.evaluate.training import TrainedModel
+from bayestrust.evaluate.own_splits import resembled_holdout
+from bayestrust.evaluate.splits import Holdout, Split
+from bayestrust.evaluate.training import ListOptions, TrainedModel
 from bayestrust.evaluate.tuning import tune_and_train
 from bayestrust.ordinal.intervals import shortest_run
 from bayestrust.posterior.result import Fit
@@ -25,11 +26,9 @@ _NOMINAL_PROBS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 class ScoringOptions(NamedTuple):
     """The arguments of `cross_validate` that every fold needs."""
 
-    by: str
+    holdout: Holdout | None  # None for the user's own splits
     prob: float
-    n: int
-    liked: float
-    list_users: int | None
+    lists: ListOptions
     seed: int
 
 
@@ -40,22 +39,21 @@ class FoldScores(NamedTuple):
     ratings: pd.DataFrame  # of `score_ratings`
     lists: pd.DataFrame | None  # of `score_lists`, if any lists were asked for
     calibration: pd.DataFrame | None  # sums of mass and coverage, if the model gives probabilities
-    tuning: pd.DataFrame | None  # if the model is a Grid
+    tuning: pd.DataFrame | None  # if the model was tuned
 
 
 def score_fold(
-    held_out: tuple[np.ndarray, Any], data: Dataset, models: dict[str, Any], options: ScoringOptions
+    held_out: tuple[Any, ...], data: Dataset, models: dict[str, Any], options: ScoringOptions
 ) -> list[FoldScores]:
     """Score one model at a time, so that a worker never holds more than one fit.
 
-    `held_out` is a split's `rows` and `start`, which are far less to send to a worker than a Split.
+    `held_out` is a Split's fields but its data, which a worker is sent only once.
     """
     fold, results = Split(data, *held_out), []
-    users = np.unique(data.user[metrics.relevant_rows(fold, options.liked)])
-    users = np.sort(np.random.default_rng(options.seed).permutation(users)[: options.list_users])
+    holdout = options.holdout or resembled_holdout(fold)
     for name, model in models.items():
         try:
-            scores = _score(model, fold, users, options)
+            scores = _score(model, fold, holdout, options)
         except InputError as error:
             raise type(error)(f"model {name!r}: {error}") from error
         results.append(scores)
@@ -63,17 +61,13 @@ def score_fold(
     return results
 
 
-def _score(model: Any, fold: Split, users: np.ndarray, options: ScoringOptions) -> FoldScores:
-    """Train one model, and score its predictions and its top lists for these user codes."""
-    trained, tuning = tune_and_train(model, fold.train, options.by, options.seed)
+def _score(model: Any, fold: Split, holdout: Holdout, options: ScoringOptions) -> FoldScores:
+    """Train one model, and score its predictions and its top lists."""
+    trained, tuning = tune_and_train(model, fold.train, holdout, options.seed, options.lists)
     _check_unseen(trained, fold)
     mean, probabilities = trained.predict(fold.test)
     ratings = metrics.score_ratings(fold, mean, probabilities, options.prob)
-    lists = None
-    if len(users):
-        top = trained.top_lists(users, options.n, options.liked)
-        ids = fold.data.users.labels[users]
-        lists = metrics.score_lists(fold, top, options.n, options.liked, ids)
+    lists = trained.score_lists(fold, options.lists, options.seed)
     calibration = None if probabilities is None else _coverage_counts(fold, probabilities)
     return FoldScores(mean, ratings, lists, calibration, tuning)
 

@@ -19,6 +19,12 @@ from bayestrust.ordinal.intervals import shortest_run
 GROUPS = ("all", "cold")
 # A level that was called impossible and then given costs 27.6, not infinity.
 _LEAST_PROBABILITY = 1e-12
+_METRIC_NAMES = {
+    "squared_error": "rmse",
+    "absolute_error": "mae",
+    "covered": "coverage",
+    "average_precision": "map",
+}
 
 
 def score_ratings(
@@ -77,10 +83,12 @@ def score_ratings(
 def score_lists(
     split: Split, lists: pd.DataFrame, n: int = 10, liked: float | None = None, users: Any = None
 ) -> pd.DataFrame:
-    """Score top lists by recall and normalised discounted cumulative gain (NDCG).
+    """Score top lists by recall, precision, average precision and NDCG.
 
     A user's relevant items are those with a test rating of `liked` or more. Recall is the number
-    of them in the list, divided by the smaller of `n` and the number that there are.
+    of them in the list, divided by the smaller of `n` and the number that there are. Precision
+    divides by `n`. Average precision sums the precision of the list down to each hit, and divides
+    as recall does. NDCG is the normalised discounted cumulative gain.
 
     Parameters
     ----------
@@ -98,8 +106,9 @@ def score_lists(
     Returns
     -------
     DataFrame
-        A row per user, for `summarise`: the `user` code, `cold`, `recall` and `ndcg`. A user with
-        nothing relevant scores NaN, and is left out of averages.
+        A row per user, for `summarise`: the `user` code, `cold`, `recall`, `ndcg`, `precision` and
+        `average_precision`, whose mean is the metric `map`. A user with nothing relevant scores
+        NaN, and is left out of averages.
 
     Examples
     --------
@@ -126,7 +135,15 @@ def score_lists(
     hits = np.bincount(user[hit], minlength=size)[asked]
     dcg = np.bincount(user[hit], _discount(rank[hit]), size)[asked]
     ideal_dcg = np.r_[np.nan, np.cumsum(_discount(np.arange(possible.max(initial=0))))][possible]
-    scores = {"recall": hits / np.where(possible, possible, np.nan), "ndcg": dcg / ideal_dcg}
+    hits_so_far = pd.Series(hit).groupby(user).cumsum().to_numpy()
+    precisions = np.bincount(user[hit], hits_so_far[hit] / (rank[hit] + 1), size)[asked]
+    divisor = np.where(possible, possible, np.nan)
+    scores = {
+        "recall": hits / divisor,
+        "ndcg": dcg / ideal_dcg,
+        "precision": np.where(possible, hits / n, np.nan),
+        "average_precision": precisions / divisor,
+    }
     return _score_table(split, asked, scores)
 
 
@@ -224,9 +241,8 @@ def _estimate(values: np.ndarray, metric: str) -> tuple[float, np.ndarray]:
 
 def _metrics(scores: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     """Each metric's name, and the values that it averages."""
-    names = {"squared_error": "rmse", "absolute_error": "mae", "covered": "coverage"}
     for column in scores.columns.drop(["user", "cold"]):
-        yield names.get(column, column), scores[column].to_numpy(float)
+        yield _METRIC_NAMES.get(column, column), scores[column].to_numpy(float)
 
 
 def _score_table(split: Split, user: np.ndarray, scores: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -16,6 +16,7 @@ import pandas as pd
 from bayestrust.core.checks import check_choice, check_limit
 from bayestrust.core.errors import InputError
 from bayestrust.data.dataset import Dataset
+from bayestrust.evaluate.popularity import RecentPopularity
 from bayestrust.posterior.result import Fit
 from bayestrust.recommend.base import Algorithm
 from bayestrust.recommend.inputs import Inputs
@@ -62,7 +63,8 @@ class Grid:
     """A model with several values for some settings, of which a grid search chooses the best.
 
     The search is nested: it splits each training set again, so no test rating takes part. The
-    lowest log loss wins or, for a model without probabilities, the lowest RMSE.
+    lowest log loss wins or, for a model without probabilities, the lowest RMSE. For
+    `RecentPopularity`, which only makes lists, the highest recall wins.
 
     Parameters
     ----------
@@ -138,15 +140,17 @@ def resolve_model(model: Any) -> Any:
     if isinstance(model, str) and model.endswith(_POSTERIOR_SUFFIX):
         return WithPosterior(model.removesuffix(_POSTERIOR_SUFFIX))
     if isinstance(model, str | PathLike):
-        return baseline if model == "baseline" else from_spec(model)
+        baselines = {"baseline": baseline, "recent-popularity": RecentPopularity()}
+        return baselines.get(str(model)) or from_spec(model)
     if isinstance(model, Fit):
         raise InputError(
             "a Fit has already seen the ratings; give 'default', WithPosterior(algorithm), or a "
             "function that fits the Dataset it is given"
         )
-    if isinstance(model, type) and issubclass(model, Algorithm):
+    if isinstance(model, type) and issubclass(model, Algorithm | RecentPopularity):
         raise InputError(f"give an instance, as {model.__name__}(), and not the class")
-    if not isinstance(model, Algorithm | WithPosterior | Grid) and not callable(model):
+    is_model = isinstance(model, Algorithm | WithPosterior | Grid | RecentPopularity)
+    if not is_model and not callable(model):
         raise InputError(
             "a model is a name, an algorithm, a WithPosterior, a Grid or a function of a Dataset; "
             f"got {type(model).__name__}"
@@ -160,7 +164,7 @@ def format_settings(settings: Mapping[str, Any]) -> str:
 
 def model_name(model: Any) -> str:
     """What a model is called in a result, unless the user names it."""
-    if model is None or isinstance(model, str | PathLike | WithPosterior | Grid):
+    if model is None or isinstance(model, str | PathLike | WithPosterior | Grid | RecentPopularity):
         return "default" if model is None else str(model)
     if isinstance(model, Algorithm) and is_dataclass(model):
         changed = (f.name for f in fields(model) if getattr(model, f.name) != f.default)
@@ -177,7 +181,7 @@ def _with_settings(model: Any, setting: dict[str, Any]) -> Any:
         if model.algorithm is None or not own:
             return WithPosterior(model.algorithm, **(model.options | setting))
         return WithPosterior(_with_settings(model.algorithm, own), **(model.options | options))
-    if not isinstance(model, Algorithm):
+    if not isinstance(model, Algorithm | RecentPopularity):
         return partial(model, **setting)
     if not is_dataclass(model):
         raise InputError(f"to tune {model_name(model)}, make it a dataclass of its settings")

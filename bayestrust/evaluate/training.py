@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,10 @@ from bayestrust.core.parallel import blocks
 from bayestrust.core.tasks import checkpoint
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.search import find_entries
-from bayestrust.evaluate.metrics import checked_array
+from bayestrust.evaluate.metrics import checked_array, relevant_rows, score_lists
 from bayestrust.evaluate.models import WithPosterior, model_name
+from bayestrust.evaluate.popularity import RecentPopularity, first_unrated, popular_items
+from bayestrust.evaluate.splits import Split
 from bayestrust.posterior.fitting import fit
 from bayestrust.posterior.result import Fit
 from bayestrust.recommend.base import Algorithm
@@ -25,16 +27,31 @@ from bayestrust.recommend.base import Algorithm
 _RANKED_PAIRS = 500_000
 
 
+class ListOptions(NamedTuple):
+    """Which top lists are scored."""
+
+    n: int
+    liked: float
+    users: int | None = None  # how many, at random, of those with a liked test rating
+
+
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """A model that has seen `data`. `source` is a Fit, or a function of a table of pairs."""
+    """A model that has seen `data`. `source` is a Fit, a ranking, or a function of pairs."""
 
     data: Dataset
-    source: Fit | Callable[[pd.DataFrame], Any]
+    source: Fit | RecentPopularity | Callable[[pd.DataFrame], Any]
 
     def predict(self, pairs: pd.DataFrame) -> tuple[np.ndarray, Any]:
         """The predicted means, and the probabilities of the levels or None."""
-        pairs = pairs[["user", "item"]]
+        if isinstance(self.source, RecentPopularity):
+            return np.full(len(pairs), np.nan), None
+        pairs = pairs.drop(columns="rating", errors="ignore")
+        time = (self.source if isinstance(self.source, Fit) else self).data.time
+        if time is None:
+            pairs = pairs.drop(columns="time", errors="ignore")
+        elif "time" not in pairs:  # lists are made as of the latest rating
+            pairs = pairs.assign(time=time.max())
         if isinstance(self.source, Fit):
             probabilities = self.source.predict_proba(pairs).to_numpy()
             return probabilities @ self.source.data.scale.levels, probabilities
@@ -42,11 +59,31 @@ class TrainedModel:
         mean, probabilities = answer if isinstance(answer, tuple) else (answer, None)
         return checked_array(mean, (len(pairs),), "the predicted means"), probabilities
 
-    def top_lists(self, users: np.ndarray, n: int, liked: float) -> pd.DataFrame:
-        """The top `n` of these user codes, among the items that have training ratings."""
+    def score_lists(self, fold: Split, options: ListOptions, seed: int) -> pd.DataFrame | None:
+        """Make and score top lists on the fold that this model was trained on, if any are due."""
+        data, rng = fold.data, np.random.default_rng(seed)
+        users = np.unique(data.user[relevant_rows(fold, options.liked)])
+        users = np.sort(rng.permutation(users)[: options.users])
+        if not len(users):
+            return None
+        tested = np.unique(data.item[fold.rows])
+        # Where every tested item is new, only a list of new items can hit. They are shuffled,
+        # because an item's code tells how early it appears, and so how popular it is.
+        items = None if np.isin(tested, self.data.item).any() else rng.permutation(tested)
+        top = self.top_lists(users, options.n, options.liked, items)
+        return score_lists(fold, top, options.n, options.liked, data.users.labels[users])
+
+    def top_lists(
+        self, users: np.ndarray, n: int, liked: float, items: np.ndarray | None = None
+    ) -> pd.DataFrame:
+        """The top `n` of these user codes, among `items` or else all with training ratings."""
         data = self.data
-        counts = np.bincount(data.item)
-        items = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        if items is None:
+            counts = np.bincount(data.item)
+            items = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        if isinstance(self.source, RecentPopularity):
+            ranked = popular_items(self.source, data, items, liked)
+            return pair_table(data, *first_unrated(data, users, ranked, n))
         if isinstance(self.source, Fit):
             known = self.source.data.items.codes(data.items.labels[items]) >= 0
             candidates = data.items.labels[items[known]]
@@ -73,6 +110,8 @@ class TrainedModel:
 
 def train(model: Any, data: Dataset, seed: int) -> TrainedModel:
     """Train any model but a Grid, which `tuning.tune_and_train` takes."""
+    if isinstance(model, RecentPopularity):
+        return TrainedModel(data, model)
     if isinstance(model, WithPosterior):
         options = {"seed": seed, **model.options}
         return TrainedModel(data, fit(data, model.algorithm, **options, progress=False))

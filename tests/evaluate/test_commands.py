@@ -37,6 +37,29 @@ def test_evaluate_gives_the_tidy_table(capsys):
     )
 
 
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--by latest --test-size 2", {"by": "latest", "test_size": 2}),
+        ("--by time --folds 2 --test-size 0.1", {"by": "time", "folds": 2, "test_size": 0.1}),
+        ("--by items --given 3 --folds 2", {"by": "items", "given": 3, "folds": 2}),
+    ],
+)
+def test_evaluate_takes_every_kind_of_split(flags, options, capsys):
+    table = table_of(f"evaluate r.csv --model baseline --model recent-popularity {flags}", capsys)
+    expected = bt.cross_validate(bt.read("r.csv"), ["baseline", "recent-popularity"], **options)
+    assert table["value"].tolist() == pytest.approx(expected.table["value"].tolist(), nan_ok=True)
+
+
+def test_evaluate_takes_a_test_file(capsys):
+    DATA.ratings[:-200].to_csv("train.csv", index=False)
+    DATA.ratings[-200:].to_csv("test.csv", index=False)
+    table = table_of("evaluate train.csv --test test.csv --model baseline", capsys)
+    expected = bt.cross_validate(bt.read("r.csv"), "baseline", splits=[DATA.ratings[-200:]]).table
+    assert table["value"].tolist() == pytest.approx(expected["value"].tolist(), nan_ok=True)
+    assert table["n"][0] == 200
+
+
 def test_networks_names_its_graphs_and_draws_them(capsys, tmp_path):
     table = table_of("networks r.csv t.csv pals=t.csv --plot graphs.png", capsys).set_index("graph")
     assert list(table.index) == ["none", "t", "pals", "rewired"]
@@ -56,6 +79,8 @@ def test_attack_reports_every_case(capsys):
         ("networks r.csv", "at least one file"),
         ("networks r.csv t.csv t.csv", "two graphs are called 't'"),
         ("networks r.csv pals=t.csv -o t.csv", "overwrite"),
+        ("evaluate r.csv --test r.csv", "also in the training ratings"),
+        ("evaluate r.csv --test r.csv --by time", "leave out --by"),
         ("evaluate r.csv --tune depth=1,2", "needs an algorithm"),
         ("evaluate r.csv --model user-cf --tune depth", "depth=1,2"),
         ("evaluate r.csv --model user-cf --plot c.png", "needs intervals"),

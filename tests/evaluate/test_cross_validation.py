@@ -22,7 +22,8 @@ def constant(train, value=3.0):
 
 
 @pytest.mark.parametrize(
-    ("by", "jitter"), [("random", 0), ("time", 0), ("users", 0), ("random", 1)]
+    ("by", "jitter"),
+    [("random", 0), ("time", 0), ("latest", 0), ("users", 0), ("items", 0), ("random", 1)],
 )
 def test_changed_test_ratings_change_no_prediction(by, jitter):
     models = [
@@ -46,10 +47,11 @@ def test_changed_test_ratings_change_no_prediction(by, jitter):
         )
         for table in (ratings, changed)
     )
-    # A user who is held out whole has no similar users.
-    assert first.predictions.notna().any().tolist() == [True, True, by != "users", True]
+    # A user who is held out whole has no similar users, and such an item has no raters.
+    answers = [True, True, by not in ("users", "items"), by != "items"]
+    assert first.predictions.notna().any().tolist() == answers
     np.testing.assert_array_equal(first.predictions, second.predictions)
-    assert (first.wide()["rmse"] < second.wide()["rmse"]).sum() >= 3
+    assert (first.wide()["rmse"] < second.wide()["rmse"]).sum() >= min(3, sum(answers))
 
 
 def test_the_table_agrees_with_a_loop_written_out():
@@ -85,7 +87,9 @@ def test_a_grid_chooses_the_best_setting_and_gains_nothing_by_abstaining():
     def oracle(train, answers, error):
         truth = DATA.ratings.set_index(["user", "item"])["rating"]
         return lambda pairs: np.where(
-            np.arange(len(pairs)) < answers, truth[pd.MultiIndex.from_frame(pairs)] + error, np.nan
+            np.arange(len(pairs)) < answers,
+            truth[pd.MultiIndex.from_frame(pairs[["user", "item"]])] + error,
+            np.nan,
         )
 
     def choosy(train, picky):
@@ -101,6 +105,55 @@ def test_a_grid_chooses_the_best_setting_and_gains_nothing_by_abstaining():
         == ["value=3.8"] * 2 + ["picky=False"] * 2
     )
     assert (result.predictions["constant"] == 3.8).all()
+
+
+def test_models_get_the_times_of_the_pairs_and_never_the_ratings(monkeypatch):
+    asked = []
+
+    def spy(train):
+        return lambda pairs: asked.append(pairs) or np.full(len(pairs), 3.0)
+
+    bt.cross_validate(DATA, spy, by="time", max_folds=1)
+    fold = split(DATA, "time")[-1]
+    pd.testing.assert_frame_equal(asked[0], fold.test[["user", "item", "time"]])
+    assert (asked[1]["time"] == fold.train.time.max()).all()  # the pairs that are ranked
+
+    predict_proba = bt.Fit.predict_proba
+    monkeypatch.setattr(
+        bt.Fit, "predict_proba", lambda fit, pairs: asked.append(pairs) or predict_proba(fit, pairs)
+    )
+    bt.cross_validate(DATA, WithPosterior(**QUICK), by="time", max_folds=1, list_users=0)
+    pd.testing.assert_frame_equal(asked[-1], asked[0])
+
+
+@pytest.mark.parametrize("own", [False, True])
+@pytest.mark.parametrize("by", ["time", "latest", "users", "items"])
+def test_tuning_holds_out_what_the_outer_split_does(by, own):
+    seen = []
+
+    def spy(train, value):
+        return lambda pairs: seen.append((train.ratings, pairs)) or np.full(len(pairs), value)
+
+    options = {"splits": [split(DATA, by)[-1].test]} if own else {"by": by, "max_folds": 1}
+    bt.cross_validate(DATA, Grid(spy, value=[3.0]), list_users=0, **options)
+    assert len(seen) > 1
+    for train, test in seen:
+        if by == "time":
+            assert train["time"].max() < test["time"].min()
+        elif by == "latest":
+            assert (test["user"].map(train.groupby("user")["time"].max()) < test["time"]).all()
+        else:
+            assert not test[by[:-1]].isin(train[by[:-1]]).any()
+
+
+def test_lists_of_held_out_items_are_made_of_those_items():
+    def oracle(train):
+        truth = DATA.ratings.set_index(["user", "item"])["rating"]
+        return lambda pairs: truth.reindex(zip(pairs["user"], pairs["item"], strict=True)).fillna(1)
+
+    models = [oracle, constant, WithPosterior(**QUICK)]
+    recall = bt.cross_validate(DATA, models, by="items", max_folds=1, n=3).wide()["recall"]
+    assert recall["oracle"] == 1 and (recall[1:] > 0).all() and (recall[1:] < 0.7).all()
 
 
 def test_a_grid_over_a_posterior_sets_fields_and_options():

@@ -28,6 +28,66 @@ def test_whole_users_are_held_out_and_keep_their_links():
         assert len(part.train.links) == len(DATA.links)
 
 
+@pytest.mark.parametrize("by", ["users", "items"])
+@pytest.mark.parametrize("given", [0, 12])
+def test_a_newcomer_keeps_just_the_given_ratings(by, given):
+    column, parts = by[:-1], split(DATA, by, 3, given=given)
+    counts = DATA.ratings[column].value_counts()
+    tested = [id for part in parts for id in part.test[column].unique()]
+    assert sorted(tested) == sorted(counts.index[counts > given])
+    for part in parts:
+        known = part.train.ratings[column].value_counts()
+        assert (known.reindex(part.test[column], fill_value=0) == given).all()
+        assert len(part.train) + len(part.test) == len(DATA)
+
+
+@pytest.mark.parametrize(("folds", "size"), [(None, None), (3, 2), (2, 0.25)])
+def test_each_users_latest_ratings_are_held_out(folds, size):
+    data = bt.Dataset(DATA.ratings.sample(frac=1, random_state=0))
+    parts = split(data, "latest", folds, test_size=size)
+    assert len(parts) == (folds or 1)
+    for user, rows in data.ratings.sort_values("time").groupby("user"):
+        left = rows["item"].tolist()
+        count = int(np.ceil(len(left) / 4)) if size == 0.25 else size or 1
+        for part in parts[::-1]:
+            cut = max(1, len(left) - count)
+            left, tested = left[:cut], left[cut:]
+            assert set(part.test["item"][part.test["user"] == user]) == set(tested)
+            train = part.train.ratings
+            assert set(train["item"][train["user"] == user]) == set(left)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rolling_cuts_lie_at_the_quantiles_of_time(seed):
+    rng = np.random.default_rng(seed)
+    time = rng.integers(150, size=rng.integers(200, 400))
+    ratings = pd.DataFrame({"user": range(len(time)), "item": 0, "rating": time % 2, "time": time})
+    cuts = [*np.quantile(time, [0.8, 0.85, 0.9, 0.95]), np.inf]
+    for k, part in enumerate(split(bt.Dataset(ratings), "time", 4, test_size=0.05)):
+        assert len(part.train) == (time < cuts[k]).sum()
+        assert (
+            part.rows.tolist() == np.flatnonzero((time >= cuts[k]) & (time < cuts[k + 1])).tolist()
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"by": "time", "test_size": 0.2}, "lower folds or test_size"),
+        ({"by": "time", "test_size": 3}, "between 0 and 1"),
+        ({"by": "latest", "test_size": 0}, "at least 1"),
+        ({"by": "latest", "test_size": 1.5}, "between 0 and 1"),
+        ({"by": "latest", "folds": 2, "test_size": 500}, "no user has enough"),
+        ({"test_size": 0.2}, "test_size is for"),
+        ({"by": "time", "given": 3}, "given is for"),
+        ({"by": "items", "given": 60}, "items with over 60 ratings"),
+    ],
+)
+def test_sizes_that_do_not_fit_the_split_are_refused(options, message):
+    with pytest.raises(bt.InputError, match=message):
+        split(DATA, **options)
+
+
 @pytest.mark.parametrize("times", [range(12), [0] * 9 + [1, 2, 3], [0, 1, 2] + [3] * 9])
 def test_a_split_by_time_knows_nothing_of_the_future(times):
     ratings = pd.DataFrame({"user": range(12), "item": 0, "rating": [1, 2] * 6, "time": times})
@@ -44,6 +104,7 @@ def test_a_split_by_time_knows_nothing_of_the_future(times):
     ("options", "message"),
     [
         ({"by": "time"}, "time column"),
+        ({"by": "latest"}, "time column"),
         ({"by": "item"}, "by must be"),
         ({"folds": 1}, "at least 2"),
         ({"by": "users", "folds": 3}, "the data has 2"),
