@@ -1,128 +1,181 @@
-"""The default model beside myFM: accuracy, calibration, convergence, time and memory.
+"""The default model on a random split, beside myFM: accuracy, calibration, convergence and speed.
 
     python -m analyses.benchmarks.headline            # every set, and the tables go into the docs
     python -m analyses.benchmarks.headline filmtrust  # some sets, printed only
+    python -m analyses.benchmarks.headline --myfm     # with myFM, which is slow
 
 Each model runs on each set in a process of its own, one at a time. Leave the machine alone.
 """
 
+import re
 import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import bayestrust as bt
-from analyses.benchmarks.peers import SETS, MyFM, undated
-from analyses.benchmarks.report import publish
-from bayestrust.evaluate import score_ratings, split, summarise
+from analyses.benchmarks.peers import MyFM, biases
+from analyses.benchmarks.piecewise import kept, measured, parser, show
+from analyses.benchmarks.rating_sets import TITLES, in_file_order
+from analyses.benchmarks.report import ROOT
+from analyses.benchmarks.scoring import predictions
+from bayestrust.evaluate import Split, score_ratings, split, summarise
 
-OURS, PROBIT, GAUSSIAN = MODELS = "bayestrust", "myFM, ordered probit", "myFM, Gaussian"
+NAMES = "filmtrust", "ml-100k", "ciaodvd", "epinions", "ml-1m"
+OURS, PROBIT, BIASES = "bayestrust", "myFM, ordered probit", "Biases"
+# Each form of myFM, with its name among the kept results and its options.
+PEERS = {
+    PROBIT: ("probit", {}),
+    "myFM, Gaussian": ("gaussian", {"ordinal": False}),
+    "myFM, ordered probit with times": ("dated", {"periods": 20}),
+}
+DATED = "ml-100k", "ciaodvd"
 PROBS = 0.5, 0.8, 0.9
 
+type Run = dict[str, Any]
 
-class Run(NamedTuple):
-    scores: dict[float, pd.Series]
-    fit_seconds: float
-    predict_seconds: float
-    gigabytes: float
-    diagnostics: list
+
+def folds(name: str) -> list[Split]:
+    parts = split(in_file_order(name), folds=10 if name == "ml-1m" else 5)
+    return parts if name == "filmtrust" else parts[:1]
+
+
+def averages(scores: list[pd.DataFrame]) -> dict[str, dict[str, float]]:
+    """The metrics by group of users."""
+    return summarise(pd.concat(scores))["value"].unstack().to_dict("index")
 
 
 def run(model: str, name: str) -> Run:
     if model == OURS:
         warm = bt.datasets.simulate(users=40)
-        bt.fit(warm, progress=False).predict_proba(warm.ratings)
-    rows, times, diagnostics = {prob: [] for prob in PROBS}, [], []
-    for fold in split(undated(name))[: 5 if name == "filmtrust" else 1]:
-        train, test, start = fold.train, fold.test, time.perf_counter()
-        fit = bt.fit(train, progress=False) if model == OURS else MyFM(train, model == PROBIT)
+        for data in warm, bt.Dataset(warm.ratings.drop(columns="time"), warm.trust):
+            bt.fit(data, progress=False).predict_proba(data.ratings)
+        train_on = partial(bt.fit, progress=False)
+    else:
+        train_on = partial(MyFM, rank=32 if name == "ml-1m" else 10, **PEERS[model][1])
+    rows, times, checks = {prob: [] for prob in PROBS}, [], []
+    for fold in folds(name):
+        train, _, start = fold.train, fold.test, time.perf_counter()
+        fit = train_on(train)
         fitted = time.perf_counter()
-        if model == OURS:
-            probabilities = fit.predict_proba(test).to_numpy()
-            mean = probabilities @ train.scale.levels
-            diagnostics.append(fit.diagnostics)
-        else:
-            mean, probabilities = fit(test)
+        mean, probabilities = predictions(fit, fold)
         times.append((fitted - start, time.perf_counter() - fitted))
         for prob in PROBS:
             rows[prob].append(score_ratings(fold, mean, probabilities, prob))
+        if model == OURS:
+            checks.append(fit.diagnostics)
         del fit
-    scores = {prob: summarise(pd.concat(parts)).value for prob, parts in rows.items()}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return Run(scores, *np.mean(times, axis=0), peak, diagnostics)
+    fit_seconds, predict_seconds = np.mean(times, axis=0)
+    found = {
+        "scores": {str(prob): averages(parts) for prob, parts in rows.items()},
+        "Fit, seconds": fit_seconds,
+        "Probabilities, seconds": predict_seconds,
+        "Peak memory, GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
+    }
+    if checks:
+        found["convergence"] = {
+            "Runs that pass": f"{sum(check.converged for check in checks)} of {len(checks)}",
+            "R-hat under 1.05": f"{np.mean([check.rhat < 1.05 for check in checks]):.1%}",
+            "Median bulk ESS": f"{np.median([check.ess for check in checks]):.0f}",
+        }
+    return found
 
 
-def accuracy(runs: dict[tuple[str, str], Run]) -> pd.DataFrame:
-    def cell(scores: pd.Series) -> str:
+def run_alone(model: str, name: str) -> Run:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(run, model, name).result()
+
+
+def own_run(name: str, again: bool) -> Run:
+    return measured(f"random-{name}", partial(run_alone, OURS, name), again)
+
+
+def run_with_peers(name: str, again: bool) -> Run:
+    """Times compare only within one sitting, so ours are kept together with the peer's."""
+
+    def both() -> dict[str, Run]:
+        peer = measured(f"random-{name}-probit", partial(run_alone, PROBIT, name), again=True)
+        return {PROBIT: peer, OURS: own_run(name, again=True)}
+
+    measured(f"random-{name}-speed", both, again)
+    for model, (key, options) in PEERS.items():
+        if model != PROBIT and (name in DATED or "periods" not in options):
+            measured(f"random-{name}-{key}", partial(run_alone, model, name))
+    return own_run(name, again=False)
+
+
+def published_accuracy(name: str) -> dict[str, str]:
+    """myFM's cells for this set in the docs, which stand until it is measured again."""
+    page = (ROOT / "docs/benchmarks/ratings.md").read_text(encoding="utf-8")
+    block = re.search(r"<!-- table:headline-accuracy -->\n(.*?)<!-- /table -->", page, re.DOTALL)
+    header, _, *rows = (line[2:-2].split(" | ") for line in block[1].splitlines())
+    cells = {row[0]: dict(zip(header, row, strict=True)).get(TITLES[name], "-") for row in rows}
+    return {model: text for model, text in cells.items() if model in PEERS and text != "-"}
+
+
+def accuracy(name: str, ours: Run) -> dict[str, str]:
+    def cell(scores: dict[str, dict[str, float]]) -> str:
         keys = ("all", "rmse"), ("cold", "rmse"), ("all", "log_loss")
-        return " / ".join(f"{scores.get(key, np.nan):.4f}" for key in keys).replace("nan", "-")
+        values = (scores[group].get(metric, np.nan) for group, metric in keys)
+        return " / ".join(f"{value:.4f}" for value in values).replace("nan", "-")
 
-    table = pd.Series({key: cell(result.scores[0.9]) for key, result in runs.items()})
-    table = table.unstack(sort=False).rename(columns=SETS)
-    return table.rename_axis("RMSE / cold RMSE / log loss").reset_index()
+    runs = {OURS: ours} | {model: kept(f"random-{name}-{key}") for model, (key, _) in PEERS.items()}
+    cells = {model: cell(found["scores"]["0.9"]) for model, found in runs.items() if found}
+    plain = [score_ratings(fold, biases(fold.train, fold.test)) for fold in folds(name)]
+    return published_accuracy(name) | cells | {BIASES: cell(averages(plain))}
 
 
-def speed(runs: dict[tuple[str, str], Run], names: list[str]) -> pd.DataFrame:
-    rows = {"Fit, seconds": "fit_seconds", "Probabilities, seconds": "predict_seconds"}
-    table = {"bayestrust vs myFM's ordered probit": [*rows, "Peak memory, GB"]}
+def speed(names: list[str]) -> pd.DataFrame:
+    rows, columns = ["Fit, seconds", "Probabilities, seconds", "Peak memory, GB"], {}
     for name in names:
-        pairs = [
-            (getattr(runs[OURS, name], field), getattr(runs[PROBIT, name], field))
-            for field in (*rows.values(), "gigabytes")
-        ]
-        table[SETS[name]] = [f"{us:.3g} vs {them:.3g} ({them / us:.1f}x)" for us, them in pairs]
-    return pd.DataFrame(table)
+        if both := kept(f"random-{name}-speed"):
+            pairs = [(both[OURS][row], both[PROBIT][row]) for row in rows]
+            columns[TITLES[name]] = [f"{us:.3g} vs {it:.3g} ({it / us:.1f}x)" for us, it in pairs]
+    return pd.DataFrame({"bayestrust vs myFM's ordered probit": rows, **columns})
 
 
-def calibration(runs: dict[tuple[str, str], Run], names: list[str]) -> pd.DataFrame:
+def calibration(runs: dict[str, Run]) -> pd.DataFrame:
     rows = []
-    for name in names:
-        scores = runs[OURS, name].scores
+    for name, found in runs.items():
         for group in ("all", "cold"):
-            if pd.notna(scores[0.9].get((group, "coverage"))):
+            scores = {prob: found["scores"][str(prob)][group] for prob in PROBS}
+            if pd.notna(scores[0.9]["coverage"]):
                 cells = {
-                    f"{prob:.0%}": f"{got[group, 'coverage']:.1%} / {got[group, 'mass']:.1%}"
+                    f"{prob:.0%}": "{coverage:.1%} / {mass:.1%}".format(**got)
                     for prob, got in scores.items()
                 }
-                rows.append({"Observed / stated": f"{SETS[name]}, {group} users", **cells})
+                rows.append({"Observed / stated": f"{TITLES[name]}, {group} users", **cells})
     return pd.DataFrame(rows)
 
 
-def convergence(runs: dict[tuple[str, str], Run], names: list[str]) -> pd.DataFrame:
-    rows = []
-    for name in names:
-        checks = runs[OURS, name].diagnostics
-        rows.append(
-            {
-                "Data": SETS[name],
-                "Runs that pass": f"{sum(check.converged for check in checks)} of {len(checks)}",
-                "R-hat under 1.05": f"{np.mean([check.rhat < 1.05 for check in checks]):.1%}",
-                "Median bulk ESS": f"{np.median([check.ess for check in checks]):.0f}",
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def main(names: list[str]) -> None:
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        runs = {(m, name): pool.submit(run, m, name).result() for m in MODELS for name in names}
+def main() -> None:
+    options = parser(__doc__, NAMES)
+    who = options.add_mutually_exclusive_group()
+    who.add_argument("--ours", action="store_true", help="measure bayestrust alone (the default)")
+    who.add_argument("--myfm", action="store_true", help="also measure myFM, and compare speeds")
+    arguments = options.parse_args()
+    measure = run_with_peers if arguments.myfm else own_run
+    runs = {name: measure(name, arguments.again) for name in arguments.sets or NAMES}
+    columns = {TITLES[name]: accuracy(name, ours) for name, ours in runs.items()}
+    scores = pd.DataFrame(columns, [OURS, *PEERS, BIASES]).dropna(how="all").fillna("-")
     tables = {
-        "headline-accuracy": accuracy(runs),
-        "headline-speed": speed(runs, names),
-        "headline-calibration": calibration(runs, names),
-        "headline-convergence": convergence(runs, names),
+        "headline-accuracy": scores.rename_axis("RMSE / cold RMSE / log loss").reset_index(),
+        "headline-calibration": calibration(runs),
+        "headline-convergence": pd.DataFrame(
+            {"Data": TITLES[name], **ours["convergence"]} for name, ours in runs.items()
+        ),
     }
-    for title, table in tables.items():
-        if names == list(SETS):
-            publish(title, table)
-        else:
-            print(table.to_string(index=False), end="\n\n")
+    if (times := speed(list(runs))).shape[1] > 1:
+        tables["headline-speed"] = times
+    else:
+        print("Speed was not measured, as that needs --myfm; its table stays as it is.")
+    show(tables, in_docs=not arguments.sets)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(SETS))
+    main()
