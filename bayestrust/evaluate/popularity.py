@@ -52,7 +52,8 @@ class RecentPopularity:
 def half_lives(data: Dataset) -> list[float]:
     """The half-lives to try: none, then the span of the times and its halvings, to two digits."""
     span = 0.0 if data.time is None else _ages(data.time).max()
-    return [np.inf, *(float(f"{span / 2**k:.2g}") for k in range(_HALVINGS if span else 0))]
+    rounded = [float(f"{span / 2**k:.2g}") for k in range(_HALVINGS if span else 0)]
+    return [np.inf, *(int(value) if value.is_integer() else value for value in rounded)]
 
 
 def popular_items(

@@ -162,7 +162,7 @@ def inner_splits(data: Dataset, holdout: Holdout, seed: int) -> list[Split]:
         folds = int(np.bincount(data.user).max() > 1)
     else:
         # Those with no more ratings than are given cannot be held out.
-        folds = min(_FOLDS, np.count_nonzero(np.bincount(_units(data, by)) > given))
+        folds = min(_FOLDS, int((np.bincount(_units(data, by)) > given).sum()))
     if folds < (1 if by in IN_TIME else 2):
         return []
     return split(data, by, folds, seed, test_size=test_size, given=given)
