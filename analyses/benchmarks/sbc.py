@@ -1,10 +1,11 @@
 """The tests' simulation-based calibration of the rating model's sampler, with more trials."""
 
 from analyses.benchmarks.report import publish
-from tests.ordinal.sbc import calibration
+from tests.ordinal.sbc import calibration, dated_trial, trial
 
 if __name__ == "__main__":
-    p_values, coverage = calibration(1500)
-    table = p_values.map("p = {:.2f}".format)
-    table["90% intervals that hold the true expected rating"] = f"{coverage:.1%}"
-    publish("sbc", table.rename_axis("Quantity").reset_index(name="1,500 trials"))
+    for name, one, trials in ("sbc", trial, 1500), ("sbc-dated", dated_trial, 600):
+        p_values, coverage = calibration(one, trials)
+        table = p_values.map("p = {:.2f}".format)
+        table["90% intervals that hold the true expected rating"] = f"{coverage:.1%}"
+        publish(name, table.rename_axis("Quantity").reset_index(name=f"{trials:,} trials"))

@@ -142,7 +142,7 @@ def predict(
     reader: opt.Reader,
     trust: opt.Trust = None,
     model: _ModelOption = None,
-    pairs: Annotated[Path | None, _option("FILE", "File of user and item.")] = None,
+    pairs: Annotated[Path | None, _option("FILE", "File of user, item and perhaps time.")] = None,
     user: Annotated[list[str] | None, _option("ID", "Or these users; may be repeated.")] = None,
     item: Annotated[
         list[str] | None, _option("ID", "Each with these items; may be repeated.")
@@ -156,7 +156,7 @@ def predict(
 ) -> None:
     """Predict the ratings of pairs, with intervals.
 
-    Unknown ids in --pairs are answered as strangers: basis marks them, and a warning counts them.
+    Unknown ids in --pairs are answered as newcomers: basis marks them, and a warning counts them.
     """
     import pandas as pd
 
@@ -176,7 +176,8 @@ def predict(
             pd.Series(ids["item"], name="item"), "cross"
         )
     else:
-        table = pd.DataFrame(ids, copy=False)
+        times = {"time": asked["time"].array} if "time" in asked else {}
+        table = pd.DataFrame(ids | times, copy=False)
     fitted = given.fit()
     rows: Any = fitted.predict_blocks(table, prob, n_jobs=jobs, progress=pairs is not None)
     output.emit(fitted, format, output_path, table=rows)
@@ -273,8 +274,8 @@ class _RatingsOrFit:
     def side_table(self, path: Path, *ids: str) -> pd.DataFrame:
         """Beside a saved fit the reader's options describe this file; beside ratings, those."""
         reader = opt.Reader(encoding=self.reader.encoding) if self.saved is None else self.reader
-        unused = {"rating": "number", "time": "time"} if len(ids) > 1 else None
-        return reader.table(path, dict.fromkeys(ids, "id"), unused)
+        optional = {"rating": "number", "time": "time"} if len(ids) > 1 else None
+        return reader.table(path, dict.fromkeys(ids, "id"), optional)
 
     def _refuse_settled_options(self) -> None:
         plain = opt.Reader()

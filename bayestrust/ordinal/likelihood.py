@@ -11,6 +11,8 @@ from bayestrust.ordinal.truncated import in_lower_tail, moments_within
 
 # No level is ever impossible: this is about where single precision stops resolving a probability.
 _LEAST_PROBABILITY = f32(1e-7)
+# About the Fisher information that a level has of its latent mean, if the score itself has 1.
+LEVEL_INFORMATION = f32(0.75)
 
 
 class GivenLevel(NamedTuple):

@@ -1,7 +1,7 @@
 """The priors of the rating model, and the order of its latent dimensions."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,9 @@ NOISE = BIAS
 # What moves in time: an entity's random walk, a user's effect of one day, and the overall level.
 WALK, DAILY, LEVEL = 0, 1, 2
 AGE_SLOPE = -1  # its place in a trend, after the levels
-_MOST_CHOSEN_RANK = 64
+# The default sizes at some densities, in ratings per user and item. Between them they are linear.
+_DENSITY = 1, 8, 32, 96, 200
+_DEFAULT_SIZES = {"rank": (5, 11, 15, 33, 64), "features": (40, 40, 80, 100, 100)}
 
 
 class LogNormal(NamedTuple):
@@ -45,9 +47,11 @@ class Priors:
     ----------
     rank : int, optional
         The number of latent factors. A user's first is the sensitivity to an item's bias. With 0
-        the model has biases only. By default it grows with the ratings per user and item.
-    features : int, default 40
-        The number of principal components of who rated what, which set the prior means.
+        the model has biases only. By default it grows from 5 to 64 with the ratings
+        per user and item.
+    features : int, optional
+        The number of principal components of who rated what, which set the prior means. By
+        default it grows likewise, from 40 to 100.
     effect : float, default 0.5
         The median of the log-normal prior on the sd of the users' biases, and of the items'.
     taste : float, default 0.3
@@ -72,7 +76,7 @@ class Priors:
     """
 
     rank: int | None = None
-    features: int = 40
+    features: int | None = None
     effect: float = 0.5
     taste: float = 0.3
     noise_shape: float = 6.0
@@ -83,14 +87,14 @@ class Priors:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if name not in ("rank", "features"):
+            if name not in _DEFAULT_SIZES:
                 check_range(value, name, 0, above_low=name != "drift")
-            elif value is not None or name == "features":
+            elif value is not None:
                 check_count(value, name, minimum=0)
                 check_limit(value, MAX_RANK, name, "use fewer")
 
     def sized_for(self, user: np.ndarray, item: np.ndarray) -> "Priors":
-        """Choose the rank, if it was left open.
+        """Choose the rank and the number of features, where they were left open.
 
         Parameters
         ----------
@@ -105,13 +109,15 @@ class Priors:
         --------
         >>> user, item = np.divmod(np.arange(10_000), 100)  # everyone rates everything
         >>> Priors().sized_for(user, item).rank, Priors().sized_for(user[::20], item[::20]).rank
-        (21, 7)
+        (20, 9)
         """
-        if self.rank is not None:
-            return self
         entities = np.count_nonzero(np.bincount(user)) + np.count_nonzero(np.bincount(item))
-        rank = round(5 + len(user) / max(entities, 1) / 3.2)
-        return replace(self, rank=min(rank, _MOST_CHOSEN_RANK))
+        chosen: dict[str, Any] = {
+            name: round(np.interp(len(user) / max(entities, 1), _DENSITY, sizes))
+            for name, sizes in _DEFAULT_SIZES.items()
+            if getattr(self, name) is None
+        }
+        return replace(self, **chosen)
 
     @property
     def dims(self) -> int:
@@ -137,7 +143,11 @@ class Priors:
         >>> Priors.with_tastes(5).rank, Priors.with_tastes(0).rank
         (6, 0)
         """
-        return cls(rank=tastes + 1, drift=0) if tastes else cls(rank=0, features=0, drift=0)
+        return (
+            cls(rank=tastes + 1, features=40, drift=0)
+            if tastes
+            else cls(rank=0, features=0, drift=0)
+        )
 
     @property
     def hyperpriors(self) -> Hyperpriors:

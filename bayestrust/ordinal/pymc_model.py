@@ -88,4 +88,4 @@ def _drift(name: str, side: int, timeline: Timeline, priors: Priors) -> pt.Tenso
         gap = np.diff(timeline.period_day, prepend=timeline.period_day[0]) / timeline.span
         value += steps("level_walk", gap).cumsum()[period_of(timeline.period_start, visits.day)]
         value += steps("user_day", np.ones(len(visits.day)))
-    return value[visits.of_rating.astype(int)]
+    return pm.Deterministic(f"{name}_drift", value[visits.of_rating.astype(int)])

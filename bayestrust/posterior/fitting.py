@@ -37,8 +37,9 @@ def fit(
     """Fit the default model, or attach a posterior to a deterministic algorithm.
 
     The default model is Bayesian ordered-probit matrix factorisation with implicit features.
-    Signals from linked people, or from the algorithm, shift its latent scores. Their stacking
-    weights are learned by cross-fitting, on ratings that brief runs of the model have not seen.
+    Where ratings have times, its biases drift. Signals from linked people, or from the algorithm,
+    shift its latent scores. Their stacking weights are learned by cross-fitting, on ratings that
+    brief runs of the model have not seen: later ones, where there are times.
 
     Parameters
     ----------

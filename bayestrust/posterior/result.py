@@ -16,6 +16,7 @@ from bayestrust.core.errors import DataWarning, InputError
 from bayestrust.core.storage.netcdf import Saveable
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.ids import id_list, is_one_id
+from bayestrust.data.sparse import pair_keys
 from bayestrust.ordinal import Diagnostics, RatingDraws, RatingModel
 from bayestrust.posterior import batches, export
 from bayestrust.posterior.explain import Explanation, explain
@@ -40,7 +41,7 @@ _BYTES_PER_LIST_ROW = 250
 class Fit(Result, Saveable):
     """A fitted recommender, as `bayestrust.fit` returns it. No method changes its answers.
 
-    An id that the fit does not know is answered from the prior, and the column `basis` says so.
+    An id that the fit does not know is answered as a newcomer, and the column `basis` says so.
 
     Attributes
     ----------
@@ -119,7 +120,8 @@ class Fit(Result, Saveable):
         Parameters
         ----------
         pairs : DataFrame
-            With the columns user and item.
+            With the columns user and item, and perhaps time. Without one, the answer is as of the
+            latest rating.
         prob : float, default 0.9
             Probability of each interval.
         n_jobs : int, default -1
@@ -151,7 +153,8 @@ class Fit(Result, Saveable):
         Parameters
         ----------
         pairs : DataFrame
-            With the columns user and item.
+            With the columns user and item, and perhaps time. Without one, the answer is as of the
+            latest rating.
         prob : float, default 0.9
             Probability of each interval.
         n_jobs : int, default -1
@@ -181,7 +184,8 @@ class Fit(Result, Saveable):
         Parameters
         ----------
         pairs : DataFrame
-            With the columns user and item.
+            With the columns user and item, and perhaps time. Without one, the answer is as of the
+            latest rating.
         n_jobs : int, default -1
             Number of cores to use; -1 means all. Results do not depend on it.
 
@@ -207,7 +211,8 @@ class Fit(Result, Saveable):
         Parameters
         ----------
         pairs : DataFrame
-            With the columns user and item.
+            With the columns user and item, and perhaps time. Without one, the answer is as of the
+            latest rating.
         rating : float
             Any value between the ends of the scale.
         n_jobs : int, default -1
@@ -401,7 +406,8 @@ class Fit(Result, Saveable):
         Parameters
         ----------
         ratings : DataFrame, optional
-            With the columns user, item and rating. A repeated pair replaces the earlier one.
+            With the columns user, item and rating, and perhaps time, which moves the clock on. A
+            repeated pair replaces the earlier one.
         trust : DataFrame or networkx graph, optional
             New or changed links.
         max_weight : float, default 1
@@ -429,7 +435,7 @@ class Fit(Result, Saveable):
         if ratings is None and trust is None:
             raise InputError("update needs ratings, trust or both")
         data, options = self.data.extend(ratings, trust, max_weight=max_weight), self.options
-        screened_rows = detect_shilling(data, options.seed) if options.screen else None
+        screened_rows = self._screen(data) if options.screen else None
         used = data.without(screened_rows)
         draws, updates = update_draws(self.draws, self.updates, self.model.data, used, options.seed)
         if updates.needs_refit and not (self.updates and self.updates.needs_refit):
@@ -455,7 +461,8 @@ class Fit(Result, Saveable):
         Parameters
         ----------
         pairs : DataFrame, optional
-            With the columns user and item, and perhaps rating. By default, 300 of the ratings.
+            With the columns user and item, and perhaps rating and time. By default, 300 of the
+            ratings.
 
         Returns
         -------
@@ -500,6 +507,7 @@ class Fit(Result, Saveable):
         sampling, of_data, aside = self.options.sampling, self.data.summary(), self.set_aside
         notes = [
             *of_data.notes,
+            _model_size(self.draws),
             f"{counted(sampling.chains, 'chain')} of {sampling.draws} draws. {self.diagnostics}",
         ]
         if self.updates is not None:
@@ -512,6 +520,15 @@ class Fit(Result, Saveable):
             )
         headline = f"{_model_name(self.algorithm)}, fitted to {of_data.headline}"
         return Summary(headline, notes=tuple(notes))
+
+    def _screen(self, data: Dataset) -> np.ndarray:
+        """The rows to set aside of data that extends the fit's."""
+        if not (self.options.learned_trust or data.links.learned):
+            return detect_shilling(data, self.options.seed)
+        # A graph that was learned from ratings vouches for nobody, so the earlier verdicts stand.
+        aside = self.data.select(np.asarray(self.screened_rows, int))
+        keys = pair_keys(data.user, data.item)
+        return np.flatnonzero(np.isin(keys, pair_keys(aside.user, aside.item)))
 
     def _learn_ranker(self, n_jobs: int) -> Ranker:
         if isinstance(held := self.ranker_or_data, Ranker):
@@ -532,6 +549,12 @@ def _model_name(algorithm: Algorithm | None) -> str:
     if algorithm is None:
         return "The default model"
     return repr(algorithm) if is_dataclass(algorithm) else type(algorithm).__name__
+
+
+def _model_size(draws: RatingDraws) -> str:
+    priors = draws.priors
+    drift = "fixed in time" if draws.drift is None else "that drift in time"
+    return f"Rank {priors.rank}, {priors.features} implicit features, and biases {drift}."
 
 
 def _pairs_of(user: Any, *items: Any) -> pd.DataFrame:

@@ -7,7 +7,6 @@ is every user with a change, since the filter cannot tell a day's effect from a 
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from bayestrust.data.dataset import Dataset
 from bayestrust.ordinal.draws import RatingDraws
 from bayestrust.ordinal.observed import ITEMS, USERS
 from bayestrust.ordinal.online.ensemble_filter import RatingChanges, filter_changes
+from bayestrust.ordinal.online.level import advance_level
 from bayestrust.ordinal.online.prior import draw_from_prior, select_entities
 from bayestrust.ordinal.online.resample import CodedRatings, resample_entities
 
@@ -39,7 +39,7 @@ class UpdateState(NamedTuple):
         return self.changes > max(self.sampled / 2, _FEW_CHANGES)
 
     def __str__(self) -> str:
-        advice = " What all ratings share may be out of date: run fit.refit()."
+        advice = " What all ratings share may be stale: fit again on fit.data, with fit.options."
         return (
             f"Updated, with {counted(self.changes, 'change')} to the {self.sampled:,} ratings that "
             f"the chains saw.{advice if self.needs_refit else ''}"
@@ -58,9 +58,6 @@ def update_draws(
     rng = np.random.default_rng([seed, len(new), int(changes.user.sum()), int(changes.item.sum())])
     old_codes, new_codes = (old.user, old.item), (new.user, new.item)
     draws = select_entities(draws, *map(_with_cold_start_rows, old_sizes, new_sizes))
-    if draws.drift is not None and new.time is not None:
-        today = max(draws.drift.today, int(draws.drift.clock.days(new.time).max()))
-        draws = replace(draws, drift=replace(draws.drift, today=today))
 
     to_resample, still_filtered = [], []
     for side in (USERS, ITEMS):
@@ -78,6 +75,8 @@ def update_draws(
         to_resample.append(due)
         still_filtered.append(filtered.astype(np.int32))
 
+    changed = CodedRatings(changes.user, changes.item, changes.level, changes.time)
+    draws = advance_level(draws, changed.select(changes.sign > 0), rng)
     filter_changes(draws, changes, old_codes)
     ratings = CodedRatings(new.user, new.item, new.level, new.time)
     for side, due in enumerate(to_resample):

@@ -12,7 +12,7 @@ from bayestrust.core.parallel import map_tasks
 from bayestrust.ordinal import Priors, RatingModel, Sampling
 from bayestrust.ordinal.intervals import credible_interval
 
-PRIORS = Priors(rank=3, features=2, feature=0.15, taste=0.5, cutpoint=1.5)
+PRIORS = Priors(rank=3, features=2, feature=0.15, taste=0.5, cutpoint=1.5, drift=0.4)
 USERS, ITEMS, LEVELS, DRAWS = 12, 10, 4, 39
 
 
@@ -35,6 +35,77 @@ def prior_side(
         "shape": shape,
         "precision": rng.gamma(shape, 1 / shape, entities),
     }
+
+
+def prior_drift(user, item, day, ask, rng):
+    """What time adds to the biases of these ratings, and of user 0 and item 0 on the day `ask`."""
+    span, (walk, daily, level, item_walk) = day.max(), rng.lognormal(np.log(PRIORS.drift), 1, 4)
+    user_slope, item_slope = rng.normal(0, PRIORS.drift, 2)
+
+    def brownian(times, sd):
+        """A walk that is 0 at the first of the ratings' times. The last time is the question's."""
+        points, place = np.unique(times, return_inverse=True)
+        path = np.r_[0, rng.normal(0, sd * np.sqrt(np.diff(points) / span))].cumsum()[place]
+        return path - path[np.argmin(times[:-1])]
+
+    user, item, day = np.r_[user, 0], np.r_[item, 0], np.r_[day, ask]
+    of_user, of_item = np.zeros((2, len(day)))
+    for rows in (user == code for code in np.unique(user)):
+        age, days = day[rows] - day[rows].min(), np.unique(day[rows], return_inverse=True)[1]
+        of_user[rows] = brownian(np.r_[age, 0], walk)[:-1] + user_slope * log_age(age, span)
+        of_user[rows] += rng.normal(0, daily, len(age))[days] * (day[rows] <= span)
+    for rows in (item == code for code in np.unique(item)):
+        age = 2 ** np.floor(np.log2(1 + day[rows] - day[rows].min())) - 1
+        of_item[rows] = brownian(np.r_[age, 0], item_walk)[:-1] + item_slope * log_age(age, span)
+    is_late = day[:-1] >= np.quantile(day[:-1], 0.5, method="lower")  # two periods
+    period_day = np.where(is_late, day[:-1][is_late].mean(), day[:-1][~is_late].mean())
+    levels = brownian(np.r_[period_day, ask], level)
+    sds = {"walk": walk, "daily": daily, "level": level, "item_walk": item_walk}
+    return of_user + levels, of_item, sds | {"user_slope": user_slope, "item_slope": item_slope}
+
+
+def log_age(age, span):
+    return np.log1p(age) / np.log1p(span)
+
+
+def dated_trial(seed: int) -> dict[str, float]:
+    """The same for ratings with times, where the pair is asked about half a span ahead."""
+    rng = np.random.default_rng(seed)
+    pairs = np.r_[1, ITEMS, ITEMS + 1 + rng.choice((USERS - 1) * ITEMS - 1, 68, replace=False)]
+    user, item = np.divmod(pairs, ITEMS)
+    day, ask = 10 * np.r_[0, 7, rng.integers(8, size=68)], 105
+    dates = np.datetime64("2020-01-01") + np.r_[day, ask]
+    model = RatingModel.of_codes(
+        user, item, np.zeros(70), (USERS, ITEMS, LEVELS), PRIORS, time=dates[:-1], n_jobs=1
+    )
+    observed = model.observed
+    users = prior_side(observed.user_features, rng.lognormal(0, 1), rng)
+    items = prior_side(observed.item_features, 1.0, rng)
+    of_user, of_item, drift = prior_drift(user, item, day, ask, rng)
+    u, i = np.r_[user, 0], np.r_[item, 0]
+    (b, s, *p), (c, _, *q) = users["value"][:, u], items["value"][:, i]
+    mean = b + of_user + (1 + s) * (c + of_item) + np.multiply(p, q).sum(axis=0)
+    noise = (users["precision"][u] * items["precision"][i]) ** -0.5
+    cutpoints = np.sort(rng.normal(0, PRIORS.cutpoint, LEVELS - 1))
+    level = dict(zip(pairs, np.searchsorted(cutpoints, rng.normal(mean, noise)), strict=False))
+    observed.level[:] = [level[pair] for pair in observed.user * ITEMS + observed.item]
+
+    fit = model.sample(Sampling(1, DRAWS, thin=24, warmup=200), seed=seed, n_jobs=1)
+    latent, (user_paths, item_paths) = fit.latent(u, i, time=dates), fit.drift.paths
+    found, true = latent.mean - fit.cutpoints[1], mean - cutpoints[1]
+    quantities = {
+        "Latent mean of a past rating": (true[5], found[5]),
+        "Latent mean in the future": (true[-1], found[-1]),
+        "Sd of a user's walk": (drift["walk"], user_paths.sd[0]),
+        "Sd of a day's effect": (drift["daily"], user_paths.sd[1]),
+        "Sd of an item's walk": (drift["item_walk"], item_paths.sd[0]),
+        "Sd of the level's walk": (drift["level"], fit.drift.level_sd),
+        "Slope of a user's tenure": (drift["user_slope"], user_paths.age_slope),
+        "Slope of an item's age": (drift["item_slope"], item_paths.age_slope),
+        "Prior sd of users' initial biases": (users["prior_sd"][0], fit.users.prior_sd[0]),
+    }
+    true_expected = stats.norm.sf(cutpoints, mean[-1], np.hypot(noise[-1], drift["daily"])).sum()
+    return ranks(quantities, true_expected, latent.forecast(np.arange(float(LEVELS)))[1][-1:])
 
 
 def trial(seed: int) -> dict[str, float]:
@@ -74,6 +145,10 @@ def trial(seed: int) -> dict[str, float]:
         "Prior sd of a latent factor": (users["prior_sd"][2], fit.users.prior_sd[2]),
         "Shape of users' noise": (users["shape"], fit.users.noise_shape),
     }
+    return ranks(quantities, true_expected, expected)
+
+
+def ranks(quantities, true_expected, expected):
     lower, upper = credible_interval(expected, 0, LEVELS - 1, 0.9)
     # Single precision cannot tell an expected rating this close to an end from the end.
     covered = lower[0] - 1e-5 <= true_expected <= upper[0] + 1e-5
@@ -82,9 +157,9 @@ def trial(seed: int) -> dict[str, float]:
     }
 
 
-def calibration(trials: int, n_jobs: int = 1) -> tuple[pd.Series, float]:
+def calibration(trial, trials: int, n_jobs: int = 1) -> tuple[pd.Series, float]:
     """Each quantity's p-value against uniform ranks, in ten bins; and the intervals' coverage."""
-    ranks = pd.DataFrame(map_tasks(trial, range(trials), n_jobs=n_jobs))
-    covered = ranks.pop("covered").mean()
-    bins = ranks * 10 // (DRAWS + 1)
+    found = pd.DataFrame(map_tasks(trial, range(trials), n_jobs=n_jobs))
+    covered = found.pop("covered").mean()
+    bins = found * 10 // (DRAWS + 1)
     return bins.apply(lambda b: stats.chisquare(np.bincount(b, minlength=10)).pvalue), covered

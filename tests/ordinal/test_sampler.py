@@ -8,10 +8,11 @@ from tests.ordinal import sbc
 EFFECTIVE_DRAWS = 350  # of the two samplers' difference, from 700 and 2,000 correlated draws
 
 
-def test_true_values_have_uniform_ranks():
-    p_values, coverage = sbc.calibration(120)
+@pytest.mark.parametrize(("trial", "trials"), [(sbc.trial, 100), (sbc.dated_trial, 70)])
+def test_true_values_have_uniform_ranks(trial, trials):
+    p_values, coverage = sbc.calibration(trial, trials)
     assert p_values.min() > 0.001, p_values
-    assert 0.82 < coverage < 0.97
+    assert abs(coverage - 0.9) < 3 * np.sqrt(0.09 / trials)
 
 
 def test_the_sampler_agrees_with_pymc():
@@ -25,15 +26,20 @@ def test_the_sampler_agrees_with_pymc():
             compute_convergence_checks=False,
         )  # fmt: skip
     drawn = {name: values[0].to_numpy() for name, values in trace["posterior"].data_vars.items()}
-    user, item = np.arange(15), np.arange(15) % 13
+    observed = model.observed
+    user, item = observed.user[:15].astype(int), observed.item[:15].astype(int)
+    time = data.ratings.set_index([data.user, data.item])["time"].loc[
+        list(zip(user, item, strict=True))
+    ]
     of_user, of_item = drawn["user_value"][:, :, user], drawn["item_value"][:, :, item]
     mean = of_user[:, 0] + of_item[:, 0] + (of_user * of_item)[:, 1:].sum(axis=1)
+    mean += drawn["user_drift"][:, :15] + (1 + of_user[:, 1]) * drawn["item_drift"][:, :15]
     inverse_sd = np.sqrt(drawn["user_precision"][:, user] * drawn["item_precision"][:, item])
     theirs = np.vstack(
         [(mean - drawn["cutpoints"][:, :1]).T, np.diff(drawn["cutpoints"]).T, inverse_sd.T]
     )
 
-    latent = model.sample(Sampling(draws=1000, thin=5)).latent(user, item)
+    latent = model.sample(Sampling(draws=1000, thin=5)).latent(user, item, time=time.to_numpy())
     gap = np.diff(latent.cutpoints, axis=0)
     ours = np.vstack([latent.mean - latent.cutpoints[0], gap, latent.inverse_sd])
     # Products of factors have heavy tails, so moments are unstable and quantiles are not. The

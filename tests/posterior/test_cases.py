@@ -1,11 +1,13 @@
 """Awkward data, wrong arguments and limits, for the default model and for an algorithm."""
 
 import _thread
+import signal
 import sys
 import threading
 import time
 import traceback
 import tracemalloc
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -182,7 +184,7 @@ def test_another_seed_gives_other_draws(fit):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_ends_a_fit_that_would_take_days(small, n_jobs):
+def test_ctrl_c_ends_a_fit_that_would_take_days(small, n_jobs, request):
     def sampling():
         frames = (
             frame
@@ -198,6 +200,9 @@ def test_ctrl_c_ends_a_fit_that_would_take_days(small, n_jobs):
     def wait_until(wanted):
         return any(sampling() == wanted or time.sleep(0.01) for _ in range(20_000))
 
+    # A process that was started in the background ignores the signal.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=lambda: wait_until(True) and _thread.interrupt_main()).start()
     with pytest.raises(KeyboardInterrupt):
         bt.fit(small.data, thin=10**8, n_jobs=n_jobs)

@@ -123,12 +123,12 @@ class DriftDraws:
         return replace(self, level=level, level_sd=level_sd, paths=(users, items))
 
     def level_at(self, day: np.ndarray) -> np.ndarray:
-        """The overall level as (days, draws). After the span it walks on from the last period."""
+        """The overall level as (days, draws). After today it walks on from the last period."""
         level = self.level[period_of(self.period_start, day)]
-        if (day > self.span).any():
-            ahead = np.where(day > self.span, (day - self.last_period_day) / self.span, 0)
+        if (day > self.today).any():
+            ahead = np.where(day > self.today, (day - self.last_period_day) / self.span, 0)
             normals = np.empty(len(self.level_sd), f32)
-            _paired_normals(-1, normals)
+            _paired_normals(-len(self.level), normals)
             level += np.sqrt(ahead).astype(f32)[:, None] * (self.level_sd * normals)
         return level
 

@@ -32,7 +32,8 @@ class Chain:
 def _plan(since_warmup: int, warmup: int) -> SweepPlan:
     """Far from the posterior, over-relaxed draws would swing for long, so they start late."""
     relaxation = -0.8 if since_warmup > 8 - warmup else 0.0
-    return SweepPlan(shared=since_warmup < 0 or since_warmup % 2 == 0, relaxation=relaxation)
+    shared = since_warmup < 0 or since_warmup % 2 == 0
+    return SweepPlan(shared, relaxation, since_warmup % (4 if since_warmup < 0 else 12) == 0)
 
 
 def run_chain(

@@ -200,11 +200,11 @@ def draw_path(
         draw_trend(paths, information, score, priors.drift, rng)
     for v in range(len(total)):
         likelihood[WEIGHTED_MEAN, v] -= likelihood[PRECISION, v] * _trend_at(paths, v)
-    if plan.shared:
+    if plan.drift_sds:
         _draw_sds(own, paths, likelihood, priors.drift, rng)
     later, initial = _backward(paths, likelihood)
     # Over-relaxing needs a current value, and the steps above have integrated that out.
-    step = SweepPlan(plan.shared, 0.0 if plan.shared else plan.relaxation)
+    step = SweepPlan(plan.shared, 0.0 if plan.shared else plan.relaxation, False)
     draw_dimension(own, BIAS, initial, prior_of(BIAS, 1.0, priors), step, rng)
     change = _forward(own, paths, likelihood, later, rng)
     subtract_move(scores, paths.visit, other.code, (slope, change))
@@ -230,6 +230,7 @@ def _add_offset(offset: np.ndarray, side: SideState, paths: PathState, sign: flo
         offset[n] += f32(sign) * (total[paths.visit[n]] - initial[side.code[n]])
 
 
+@kernel
 def draw_moving_biases(
     state: ChainState,
     paths: tuple[PathState, PathState],

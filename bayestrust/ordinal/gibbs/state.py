@@ -43,6 +43,7 @@ class SweepPlan(NamedTuple):
 
     shared: bool  # whether to draw the parameters that all entities share, too
     relaxation: float
+    drift_sds: bool = False  # whether to draw the sds of the paths in time, which costs most
 
 
 class ChainState(NamedTuple):

@@ -17,12 +17,11 @@ from bayestrust.core.parallel import blocks
 from bayestrust.core.tasks import checkpoint
 from bayestrust.ordinal import fastmath
 from bayestrust.ordinal.draws import RatingDraws, write_entities
+from bayestrust.ordinal.likelihood import LEVEL_INFORMATION
 from bayestrust.ordinal.observed import ITEMS, USERS
-from bayestrust.ordinal.priors import BIAS, NOISE, SENSITIVITY
+from bayestrust.ordinal.priors import BIAS, SENSITIVITY
 from bayestrust.ordinal.truncated import exact_moments, in_lower_tail
 
-# The Fisher information of a level, relative to that of the latent score. It shares out a move.
-_INFORMATION = f32(0.75)
 _FARTHEST = 8.0  # standard deviations; a level farther from the mean counts as lying here
 _BLOCK_VALUES = 2_000_000
 
@@ -178,7 +177,7 @@ def _set_gains(
     """Write each dimension's covariance with the mean, and add them up to the mean's variance."""
     gains, total = out
     information = (
-        _INFORMATION * f32(own.known[entity]) * np.exp(2 * own.log_inverse_sd[entity].mean())
+        LEVEL_INFORMATION * f32(own.known[entity]) * np.exp(2 * own.log_inverse_sd[entity].mean())
     )
     for dim in range(len(gains)):
         prior, leverage, gain = own.prior[dim], own.leverage[dim], gains[dim]
@@ -197,7 +196,7 @@ def _apply(
         for s in range(len(move)):
             value[s] += gain[s] * move[s]
     # As a Gamma's rate would have it, one wild rating lowers the precision only so far.
-    step = noise_score / (own.noise_shape + _INFORMATION * own.known[entity] / 2)
+    step = noise_score / (own.noise_shape + LEVEL_INFORMATION * own.known[entity] / 2)
     change = f32(math.copysign(math.log1p(abs(step)), step) / 2)
     for s in range(len(move)):
         own.log_inverse_sd[entity, s] += change

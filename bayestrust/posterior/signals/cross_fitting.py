@@ -12,7 +12,7 @@ import numpy as np
 from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.links import Links
-from bayestrust.ordinal import Latent, Priors, RatingModel, Sampling
+from bayestrust.ordinal import Latent, RatingModel, Sampling
 from bayestrust.ordinal.draws import picked_latent
 from bayestrust.ordinal.drift.timeline import is_dated
 from bayestrust.posterior.model import fit_later_stages
@@ -136,7 +136,7 @@ def predict_held_out(
     unmodelled_share = 0.0
     if options.algorithm is not None and not priors.rank:
         # A baseline of biases takes for noise what latent factors would explain. Measure how much.
-        full_priors = replace(priors, rank=None, features=Priors.features)
+        full_priors = replace(priors, rank=None, features=None)
         full_model = RatingModel.of(train, full_priors, seed=seed)
         with_factors = full_model.sample(_BRIEF_RUN_WITH_FACTORS, seed=seed).latent(user, item)
         unmodelled_share = max(1 - _noise_share(with_factors) / _noise_share(baseline), 0.0)
