@@ -125,7 +125,8 @@ def test_the_stacking_gradient_is_that_of_its_score():
         seed=0,
         learned_trust=False,
     )
-    fold = cross_fitting.predict_held_out(np.arange(0, len(data), 5), data, options)
+    rows = cross_fitting.held_out_folds(data, None, seed=0)[0]
+    fold = cross_fitting.predict_held_out(rows, data, options)
     logs = np.r_[np.log([1.5, 1, 0.5, 0.3] * 3), 0.1]
     numerical = approx_fprime(logs, lambda at: cross_fitting.log_scores(fold, at)[0].sum(), 1e-3)
     found = cross_fitting.log_scores(fold, logs)[1].sum(axis=1)

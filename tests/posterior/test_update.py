@@ -8,7 +8,8 @@ from pandas.testing import assert_frame_equal
 import bayestrust as bt
 from bayestrust.ordinal import RatingModel, Sampling
 from bayestrust.ordinal.online.ensemble_filter import RatingChanges, filter_changes
-from bayestrust.ordinal.online.resample import resample_entities, select_entities
+from bayestrust.ordinal.online.prior import select_entities
+from bayestrust.ordinal.online.resample import CodedRatings, resample_entities
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayestrust.ConvergenceWarning")
 
@@ -93,12 +94,11 @@ def test_redrawing_from_the_same_ratings_leaves_the_posterior_as_it_was(many_dra
     data, draws = many_draws
     draws = draws.thinned(500)
     again = copied(draws)
-    resample_entities(
+    again = resample_entities(
         again,
         side,
         np.arange(30),
-        (data.user, data.item),
-        data.level,
+        CodedRatings(data.user, data.item, data.level, data.time),
         sweeps=3,
         rng=np.random.default_rng(0),
     )
@@ -128,9 +128,10 @@ def test_updates_come_close_to_a_refit_and_keep_their_coverage(early, refit, ste
     # few ratings hardly determine, and a refit learns a larger one. So the reference is exact Gibbs
     # sweeps over every user and item, under the priors that the update kept.
     exact, rng, data = copied(updated.draws), np.random.default_rng(0), updated.data
-    codes = data.user, data.item
+    ratings = CodedRatings(data.user, data.item, data.level, data.time)
     for side in [0, 1] * 3:
-        resample_entities(exact, side, np.unique(codes[side]), codes, data.level, sweeps=2, rng=rng)
+        everyone = np.unique(ratings.codes[side])
+        exact = resample_entities(exact, side, everyone, ratings, sweeps=2, rng=rng)
     asked = data.encode(TEST)
     before, after, wanted = (latent_sd(d, *asked) for d in (early.draws, updated.draws, exact))
     assert abs(after - wanted) < 0.5 * (before - wanted)
