@@ -109,11 +109,11 @@ class Priors:
         --------
         >>> user, item = np.divmod(np.arange(10_000), 100)  # everyone rates everything
         >>> Priors().sized_for(user, item).rank, Priors().sized_for(user[::20], item[::20]).rank
-        (20, 9)
+        (20, 8)
         """
         entities = np.count_nonzero(np.bincount(user)) + np.count_nonzero(np.bincount(item))
         chosen: dict[str, Any] = {
-            name: round(np.interp(len(user) / max(entities, 1), _DENSITY, sizes))
+            name: int(np.interp(len(user) / max(entities, 1), _DENSITY, sizes).round())
             for name, sizes in _DEFAULT_SIZES.items()
             if getattr(self, name) is None
         }

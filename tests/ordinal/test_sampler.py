@@ -52,7 +52,7 @@ def test_the_sampler_agrees_with_pymc():
 
 def test_stored_draws_give_the_latent_scores_of_the_model():
     data = bt.datasets.simulate(seed=0, users=40)
-    draws = RatingModel.of(data, Priors(rank=3)).sample(Sampling(draws=8, thin=1))
+    draws = RatingModel.of(data, Priors(rank=3, drift=0)).sample(Sampling(draws=8, thin=1))
     user, item = np.array([3, 7, -1]), np.array([5, -1, 2])
     (p, user_noise), (q, item_noise) = draws.users.read(user), draws.items.read(item)
     latent = draws.latent(user, item)

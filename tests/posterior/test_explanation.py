@@ -6,6 +6,7 @@ import pytest
 from scipy.special import ndtr
 
 import bayestrust as bt
+from bayestrust.ordinal.draws import pick_shifts
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayestrust.ConvergenceWarning")
 
@@ -78,10 +79,11 @@ def test_the_baselines_parts_are_the_posterior_means_of_the_biases_and_factors()
             (fit.draws.users, fit.draws.items), fit.data.encode(asked), strict=True
         )
     )
+    (of_user,), (of_item,) = pick_shifts(fit.draws, *fit.data.encode(asked))
     wanted = {
         "baseline": (user[0, 1] + item[0, 1]).mean(),
-        "user": (user[0, 0] - user[0, 1]).mean(),
-        "item": (item[0, 0] - item[0, 1]).mean(),
+        "user": (user[0, 0] - user[0, 1]).mean() + of_user,
+        "item": (item[0, 0] - item[0, 1]).mean() + of_item,
         "taste": (user[1:, 0] * item[1:, 0]).sum(axis=0).mean(),
         "habit": 0,
     }

@@ -30,7 +30,8 @@ def test_a_saved_file_holds_the_tree_and_arviz_reads_it(fit, tmp_path):
         few = {"pair": [0, 1]}
         table = az.summary(saved, coords=few, round_to="none")
         ids = saved.posterior.to_dataset().sel(few)
-        wanted = fit.predict(pd.DataFrame({"user": ids["user"], "item": ids["item"]}))
+        asked = pd.DataFrame({"user": ids["user"], "item": ids["item"]})
+        wanted = fit.predict(asked.merge(RATINGS))  # each at the time of its rating
         np.testing.assert_allclose(table["mean"], wanted["mean"], atol=1e-4)
         assert az.loo(saved).n_data_points == 300
         for plot in (az.plot_forest, az.plot_trace):
@@ -38,14 +39,17 @@ def test_a_saved_file_holds_the_tree_and_arviz_reads_it(fit, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*Pareto")
-def test_loo_estimates_the_score_on_ratings_that_the_fit_never_saw(fit):
-    loo = az.loo(fit.to_datatree(RATINGS[400:]))
-    held = np.log(
-        fit.predict_proba(RATINGS[:400]).to_numpy()[
-            np.arange(400), fit.data.scale.level_of(RATINGS["rating"][:400])
-        ]
-    )
-    assert loo.elpd / 1100 == pytest.approx(float(held.mean()), abs=0.08) and loo.p > 20
+def test_loo_estimates_the_score_on_ratings_that_the_fit_never_saw():
+    # Scoring the same ratings both ways takes their own luck out of the comparison.
+    asked, rest = RATINGS[400:550], RATINGS[550:]
+    # With many factors for so few ratings, importance sampling fails, and ArviZ says so.
+    priors = bt.Priors(rank=0)
+    fit, without = (bt.fit(bt.Dataset(r), priors=priors, thin=3) for r in (RATINGS[400:], rest))
+    loo = az.loo(fit.to_datatree(asked))
+    level = fit.data.scale.level_of(asked["rating"])
+    held = np.log(without.predict_proba(asked).to_numpy()[np.arange(150), level]).mean()
+    assert loo.elpd / 150 == pytest.approx(held, abs=0.05)
+    assert (loo.elpd + loo.p) / 150 > held + 0.07  # Their fit in the sample is better.
 
 
 def test_one_unknown_id_is_one_person_and_two_are_two(fit):

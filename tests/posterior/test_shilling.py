@@ -40,3 +40,13 @@ def test_an_item_that_only_strangers_rated_gets_no_confident_wrong_answer():
     aside = set_aside(bt.datasets.simulate(seed=0).extend(new))
     assert set(aside["item"]) == {"Hit"}
     assert aside["rating"].mean() == pytest.approx(np.mean(values), abs=0.1)
+
+
+def test_an_update_keeps_aside_what_was_set_aside_before_the_graph_was_learned():
+    data = bt.datasets.simulate(seed=0, users=100)
+    fakes = pd.DataFrame({"user": [f"fake {k}" for k in range(60)], "rating": 5})
+    attacked = data.extend(fakes.assign(item=data.ratings["item"].value_counts().index[-1]))
+    with pytest.warns(bt.ConvergenceWarning):
+        fit = bt.fit(attacked, learn_trust=bt.infer_trust, draws=8, thin=1)
+    later = fit.update(data.ratings[:1].assign(rating=3))
+    assert len(fit.set_aside) > 40 and later.set_aside.equals(fit.set_aside)

@@ -32,11 +32,15 @@ def refit():
     return fit(RATINGS[1500:]).predict(TEST)
 
 
+def sampled(drift, draws):
+    data = bt.datasets.simulate(seed=0, users=40, items=30, ratings=400, links=40, drift=drift)
+    model = RatingModel.of(data, bt.Priors(rank=2, features=0, drift=drift))
+    return data, model.sample(Sampling(1, draws, 1, 100))
+
+
 @pytest.fixture(scope="module")
 def many_draws():
-    data = bt.datasets.simulate(seed=0, users=40, items=30, ratings=400, links=40)
-    model = RatingModel.of(data, bt.Priors(rank=2, features=0))
-    return data, model.sample(Sampling(1, 3000, 1, 100))
+    return sampled(drift=0, draws=3000)
 
 
 def copied(draws):
@@ -89,10 +93,11 @@ def test_the_filter_agrees_with_reweighting_the_draws_and_can_be_undone(many_dra
     np.testing.assert_allclose(undone.std(axis=1), before.std(axis=1), rtol=0.08)
 
 
+@pytest.mark.parametrize("drift", [0, 0.5])
 @pytest.mark.parametrize("side", [0, 1])
-def test_redrawing_from_the_same_ratings_leaves_the_posterior_as_it_was(many_draws, side):
-    data, draws = many_draws
-    draws = draws.thinned(500)
+def test_redrawing_from_the_same_ratings_leaves_the_posterior_as_it_was(side, drift):
+    data, draws = sampled(drift, draws=2000)
+    draws = draws.thinned(400)
     again = copied(draws)
     again = resample_entities(
         again,
@@ -102,9 +107,11 @@ def test_redrawing_from_the_same_ratings_leaves_the_posterior_as_it_was(many_dra
         sweeps=3,
         rng=np.random.default_rng(0),
     )
-    old, new = (d.latent(data.user, data.item) for d in (draws, again))
+    old, new = (d.latent(data.user, data.item, time=data.time) for d in (draws, again))
     assert np.abs(old.mean - new.mean).mean() > 0.1
-    assert np.abs(old.mean.mean(axis=1) - new.mean.mean(axis=1)).mean() < 0.03
+    change = (new.mean - old.mean)[(data.user, data.item)[side] < 30]
+    z = change.mean(axis=1) / change.std(axis=1) * np.sqrt(draws.count)
+    assert np.sqrt(np.mean(z**2)) < 1.5
     assert new.mean.std(axis=1).mean() == pytest.approx(old.mean.std(axis=1).mean(), rel=0.03)
     assert new.inverse_sd.mean() == pytest.approx(old.inverse_sd.mean(), rel=0.03)
 
@@ -178,6 +185,6 @@ def test_an_update_does_not_depend_on_what_the_old_fit_was_asked():
 
 
 def test_a_fit_that_its_data_has_outgrown_says_so():
-    with pytest.warns(bt.DataWarning, match=r"run bayestrust.fit\(fit.data\)"):
+    with pytest.warns(bt.DataWarning, match=r"fit again with fit.options"):
         grown = fit(EARLY[:300], draws=20).update(LATE)
     assert "out of date" in repr(grown)
