@@ -44,9 +44,12 @@ def _run(arguments: list[str]) -> int:
 
     from bayestrust.cli.app import app
 
+    # Typer raises Click's errors, or in later versions its own. Their base has no shared name.
+    refusal: Any
+    *_, refusal = (kind for kind in typer.BadParameter.__mro__ if hasattr(kind, "format_message"))
     try:
         status = app(arguments or ["--help"], prog_name="bayestrust", standalone_mode=False)
-    except typer.TyperException as error:
+    except refusal as error:
         context = getattr(error, "ctx", None)
         hint = f" (see {context.command_path} --help)" if context else ""
         _report("error", error.format_message() + hint)

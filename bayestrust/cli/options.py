@@ -1,6 +1,7 @@
 """Options that commands share, and the decorators that add whole groups of them."""
 
 import inspect
+import re
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -68,6 +69,7 @@ class Reader:
     ] = None
     trust_columns: Annotated[str | None, _text("LIST", "The same, for the trust file.")] = None
     scale: Annotated[str | None, _text("LOW,HIGH", "The scale's ends, or every level.")] = None
+    unrated: Annotated[str | None, _text("CODES", "Ratings that mean 'not rated', as -1.")] = None
     max_weight: Annotated[float, typer.Option(help="Link weights are divided by this.")] = 1.0
     sep: Annotated[str | None, _text("TEXT", "Field separator, or 'tab' or 'space'.")] = None
     decimal: Annotated[str | None, _text("MARK", "Decimal mark: a point or a comma.")] = None
@@ -84,7 +86,8 @@ class Reader:
         return read(
             ratings,
             trust,
-            scale=self._scale(),
+            scale=_numbers(self.scale, "--scale", "1,5"),
+            unrated=_numbers(self.unrated, "--unrated", "-1"),
             max_weight=self.max_weight,
             columns=_columns(self.columns),
             trust_columns=_columns(self.trust_columns),
@@ -110,15 +113,28 @@ class Reader:
         columns = _columns(self.columns)
         return read_table(path, required, optional, columns=columns, **self._layout())
 
+    def side_table(
+        self, path: Path, *ids: str, optional: Mapping[str, str] | None = None
+    ) -> "pd.DataFrame":
+        """A small file beside the main one, to which only the encoding applies."""
+        try:
+            return Reader(encoding=self.encoding).table(path, dict.fromkeys(ids, "id"), optional)
+        except InputError as error:
+            cause, *advice = re.split(r"; (?=[^;]*\(--(?!encoding))", str(error))
+            if not advice:
+                raise
+            raise InputError(f"{cause}; save it as CSV with the header {','.join(ids)}") from error
+
     def _layout(self) -> dict[str, Any]:
         names = ("sep", "decimal", "header", "date_format", "encoding")
         return {name: getattr(self, name) for name in names}
 
-    def _scale(self) -> list[float] | None:
-        try:
-            return None if self.scale is None else [float(mark) for mark in self.scale.split(",")]
-        except ValueError:
-            raise InputError(f"--scale takes numbers such as 1,5; got {self.scale!r}") from None
+
+def _numbers(text: str | None, option: str, example: str) -> list[float] | None:
+    try:
+        return None if text is None else [float(mark) for mark in text.split(",")]
+    except ValueError:
+        raise InputError(f"{option} takes numbers such as {example}; got {text!r}") from None
 
 
 def _columns(text: str | None) -> dict[str, str] | list[str] | None:
@@ -138,7 +154,7 @@ def reads(command: Command) -> Command:
 
 def reads_table(command: Command) -> Command:
     """As `reads`, for a command that reads neither ratings nor links."""
-    return _with_reader(command, ("trust_columns", "scale", "max_weight"))
+    return _with_reader(command, ("trust_columns", "scale", "unrated", "max_weight"))
 
 
 def _with_reader(command: Command, unused: Collection[str]) -> Any:

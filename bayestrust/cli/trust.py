@@ -83,7 +83,7 @@ def trust(
         _refuse("cannot be used with --pairs", source=source, target=target)
     if plot is not None:
         _check_plot(plot, source, has_intervals=has_ratings or not propagation)
-    asked = source if pairs is None else _side_table(reader, pairs, "source", "target")
+    asked = source if pairs is None else reader.side_table(pairs, "source", "target")
     run: dict[str, Any] = {"seed": seed, "n_jobs": jobs}
 
     result: Any
@@ -95,7 +95,7 @@ def trust(
                 data, method=method, prob=prob, **_given(fdr=fdr), **run
             )
         else:
-            of_item = categories and _side_table(reader, categories, "item", "category")
+            of_item = categories and reader.side_table(categories, "item", "category")
             result = bt.infer_trust(data, half_life=half_life, categories=of_item, prob=prob, **run)
             result = result if category is None else result.in_category(category)
         if propagation or asked is not None or target:
@@ -130,18 +130,13 @@ def _check_plot(path: Path, source: list[str] | None, has_intervals: bool) -> No
 
 
 def _read_links(reader: opt.Reader, path: Path) -> Any:
-    _refuse("needs ratings, with --trust or --discover", scale=reader.scale)
+    _refuse("needs ratings, with --trust or --discover", scale=reader.scale, unrated=reader.unrated)
     try:
         return replace(reader, trust_columns=reader.columns or reader.trust_columns).links(path)
     except InputError as error:
         raise InputError(
             f"{error}. It was read as links; ratings need --trust or --discover"
         ) from error
-
-
-def _side_table(reader: opt.Reader, path: Path, *ids: str) -> Any:
-    """Of the main file's options, only the encoding applies to a small file beside it."""
-    return opt.Reader(encoding=reader.encoding).table(path, dict.fromkeys(ids, "id"))
 
 
 def _from_links_alone(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache, partial
@@ -45,29 +46,29 @@ def map_tasks[T](
 
     cores = _cores(n_jobs, outer) if many or n_jobs != -1 else outer.cores if outer else sys.maxsize
     workers = max(min(cores, len(tasks)), 1)
-    with (
-        progress_bar(progress, len(tasks) * steps) as advance,
-        _one_blas_thread() if many else nullcontext(),
-    ):
+    with progress_bar(progress, len(tasks) * steps) as advance:
 
         def run(task: Any) -> T:
-            return TaskContext(cancelled, cores // workers, advance, steps).run(
-                function, task, *shared
-            )
+            context = TaskContext(cancelled, cores // workers, advance, steps)
+            return context.run(function, task, *shared)
 
         try:
-            if workers == 1:
-                yield from map(run, tasks)
-            elif (client := _dask_client()) is None:
-                yield from _in_waves((partial(run, task) for task in tasks), workers, "threading")
+            if workers == 1 or (client := _dask_client()) is None:
+                # A wave ends before the reader gets any of it, so the reader has its BLAS threads.
+                for wave in batched(tasks, 1 if workers == 1 else _wave_size(workers)):
+                    jobs = (partial(run, task) for task in wave)
+                    with _one_blas_thread() if many else nullcontext():
+                        results = deque(_in_waves(jobs, workers) if workers > 1 else map(run, wave))
+                    while results:
+                        yield results.popleft()
             else:
                 from bayestrust.core.cluster import on_workers
 
                 with (
                     on_workers(client, function, shared) as (backend, job),
-                    closing(_in_waves(map(job, tasks), workers, backend)) as results,
+                    closing(_in_waves(map(job, tasks), workers, backend)) as arriving,
                 ):
-                    for result in results:
+                    for result in arriving:
                         advance(steps)
                         yield result
         finally:
@@ -105,12 +106,16 @@ def _dask_client() -> Any:
     return getattr(get_active_backend()[0], "client", None)
 
 
-def _in_waves(jobs: Iterable[Callable[[], Any]], workers: int, backend: Any) -> Any:
+def _wave_size(workers: int) -> int:
+    return max(32, 4 * workers)
+
+
+def _in_waves(jobs: Iterable[Callable[[], Any]], workers: int, backend: Any = "threading") -> Any:
     """joblib runs ahead of a slow reader without bound, so it gets one wave of jobs at a time."""
     from joblib import Parallel, delayed
 
     with Parallel(workers, backend, return_as="generator", batch_size=1) as parallel:
-        for wave in batched(jobs, max(32, 4 * workers)):
+        for wave in batched(jobs, _wave_size(workers)):
             results = parallel(delayed(job)() for job in wave)
             try:
                 for result in results:  # noqa: UP028 (`yield from` would close it, and it warns)

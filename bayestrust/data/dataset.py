@@ -14,11 +14,10 @@ from bayestrust.core.display import Result, Summary, counted
 from bayestrust.core.errors import InputError
 from bayestrust.core.storage.netcdf import Saveable
 from bayestrust.data import tables
-from bayestrust.data.columns import RATING_FIELDS
 from bayestrust.data.ids import IdIndex
 from bayestrust.data.links import Links, check_links_match_raters, joined_links, linked_users
-from bayestrust.data.ratings import check_no_outliers, check_on_scale
-from bayestrust.data.repeats import joined_times, latest_rows
+from bayestrust.data.ratings import check_no_codes, check_on_scale, rating_table, set_aside
+from bayestrust.data.repeats import distinct_rows, joined_order, joined_times, latest_rows
 from bayestrust.data.scale import Scale
 from bayestrust.data.sparse import Rows, group_rows
 
@@ -32,15 +31,18 @@ class Dataset(Result, Saveable):
 
     Parameters
     ----------
-    ratings : DataFrame
-        The columns `user`, `item`, `rating` and optionally `time`. The first three may have any
-        name that `read` knows, such as `userId`.
-    trust : DataFrame, networkx graph or Links, optional
-        The links: `source`, `target`, and optionally `weight` and `time`.
+    ratings : table or sparse matrix
+        A pandas, polars or Arrow table of `user`, `item`, `rating` and optionally `time`, under
+        any names that `read` knows, such as `userId`. A matrix has a row for each user, and its
+        stored entries are the ratings.
+    trust : table, networkx graph, matrix or Links, optional
+        The links: `source`, `target`, and optionally `weight` and `time`. See `Links.of`.
     scale : sequence of float or Scale, optional
         The scale's two ends, or every level. By default it is read off the ratings.
     max_weight : float
         Link weights are divided by this, and must then lie in [-1, 1].
+    unrated : float or list of float, optional
+        The codes that mean "seen, not rated", such as -1. Their rows are not ratings.
 
     Attributes
     ----------
@@ -58,6 +60,8 @@ class Dataset(Result, Saveable):
         Each rating's time, as a number or a datetime in UTC.
     repeated : int
         How many ratings were replaced by a later one.
+    unrated : DataFrame or None
+        The rows that held one of the codes `unrated`, under the users' own ids.
 
     Examples
     --------
@@ -76,30 +80,34 @@ class Dataset(Result, Saveable):
     rating: np.ndarray
     time: np.ndarray | None
     repeated: int
+    unrated: pd.DataFrame | None = None
 
     def __init__(
         self,
-        ratings: pd.DataFrame,
+        ratings: Any,
         trust: Any = None,
         *,
         scale: Sequence[float] | Scale | None = None,
         max_weight: float = 1.0,
+        unrated: float | Sequence[float] | None = None,
     ) -> None:
-        ratings = tables.with_fields(ratings, RATING_FIELDS, "ratings")
+        ratings, unrated_rows = set_aside(rating_table(ratings), unrated)
         rating = tables.numbers(ratings, "rating", "ratings")
         if not len(rating):
             raise InputError(f"{ratings.attrs.get('file', 'ratings')} holds no ratings")
         if scale is None:
-            check_no_outliers(ratings, rating)
+            check_no_codes(ratings, rating)
         scale = scale if isinstance(scale, Scale) else Scale.infer(rating, scale)
-        check_on_scale(ratings, rating, scale)
+        remedy = "scale= (--scale) states another, and unrated= (--unrated) a code for 'not rated'"
+        check_on_scale(ratings, rating, scale, remedy)
         users, user = IdIndex.empty("user").extend(ratings["user"])
         items, item = IdIndex.empty("item").extend(ratings["item"])
         links = Links.of(trust, users, max_weight)
         if trust is not None:
             check_links_match_raters(links, user)
-        columns = _latest_ratings(user, item, rating, tables.times(ratings, "ratings"))
-        self.__dict__.update(links=links, items=items, scale=scale, **columns)
+        time = tables.field_times(ratings, "ratings")
+        columns = _latest_ratings(user, item, rating, time, time)
+        self.__dict__.update(links=links, items=items, scale=scale, unrated=unrated_rows, **columns)
 
     @property
     def users(self) -> IdIndex:
@@ -141,8 +149,8 @@ class Dataset(Result, Saveable):
 
         Parameters
         ----------
-        pairs : DataFrame
-            The columns `user` and `item`.
+        pairs : table
+            The columns `user` and `item`, under any names that `read` knows.
 
         Returns
         -------
@@ -156,7 +164,7 @@ class Dataset(Result, Saveable):
         >>> user.tolist(), item.tolist()
         ([1, -1], [0, 0])
         """
-        tables.require_columns(pairs, ["user", "item"], "pairs")
+        pairs = tables.with_fields(pairs, {"user": "id", "item": "id"}, "pairs")
         return self.users.codes(pairs["user"]), self.items.codes(pairs["item"])
 
     def select(self, rows: np.ndarray) -> Dataset:
@@ -165,7 +173,7 @@ class Dataset(Result, Saveable):
         Parameters
         ----------
         rows : ndarray
-            Their positions, or a mask.
+            Their positions, each at most once, or a mask.
 
         Returns
         -------
@@ -180,6 +188,7 @@ class Dataset(Result, Saveable):
           user item  rating
         0  ann   Up     5.0
         """
+        rows = distinct_rows(rows, len(self), "ratings")
         time = None if self.time is None else self.time[rows]
         return self.replaced(
             user=self.user[rows], item=self.item[rows], rating=self.rating[rows], time=time
@@ -207,7 +216,9 @@ class Dataset(Result, Saveable):
         """
         if rows is None or not len(rows):
             return self
-        return self.select(np.delete(np.arange(len(self)), rows))
+        rows = rows if np.asarray(rows).dtype == bool else np.unique(rows)
+        left_out = distinct_rows(rows, len(self), "ratings")
+        return self.select(np.delete(np.arange(len(self)), left_out))
 
     def with_trust(self, trust: Any, *, max_weight: float = 1.0) -> Dataset:
         """Replace the links.
@@ -245,7 +256,8 @@ class Dataset(Result, Saveable):
         Parameters
         ----------
         ratings : DataFrame, optional
-            New ratings, on this data's scale. Rows without a time count as the latest.
+            New ratings, on this data's scale. Rows without a time count as the latest. A code
+            for "not rated" that the data has met is left out again.
         trust : DataFrame, networkx graph or Links, optional
             New links.
         max_weight : float
@@ -267,15 +279,21 @@ class Dataset(Result, Saveable):
         """
         users, changes = self.users, dict[str, Any]()
         if ratings is not None:
-            ratings = tables.with_fields(ratings, RATING_FIELDS, "ratings")
+            codes = None if self.unrated is None else self.unrated["rating"].unique()
+            ratings, unrated = set_aside(rating_table(ratings), codes)
             rating = tables.numbers(ratings, "rating", "ratings")
-            check_on_scale(ratings, rating, self.scale)
+            remedy = "leave the row out, or start from a Dataset whose scale holds it"
+            check_on_scale(ratings, rating, self.scale, remedy)
             users, user = users.extend(ratings["user"])
             items, item = self.items.extend(ratings["item"])
-            time = joined_times(self.time, tables.times(ratings, "ratings"), len(rating))
+            new_time = tables.field_times(ratings, "ratings")
+            time = joined_times(self.time, new_time, len(rating))
+            order = joined_order(time, new_time, len(self))
             joined = np.r_[self.user, user], np.r_[self.item, item], np.r_[self.rating, rating]
-            changes = {"items": items, **_latest_ratings(*joined, time)}
+            changes = {"items": items, **_latest_ratings(*joined, time, order)}
             changes["repeated"] += self.repeated
+            if unrated is not None:
+                changes["unrated"] = pd.concat([self.unrated, unrated], ignore_index=True)
         links = joined_links(self.links, Links.of(trust, users, max_weight))
         return self.replaced(links=links, **changes)
 
@@ -292,6 +310,7 @@ class Dataset(Result, Saveable):
         graph = f"{counted(len(links), 'link')}, {(links.weight < 0).sum():,} of distrust"
         counts = {
             "Repeated ratings, replaced by the later one": self.repeated,
+            "Rows that are not rated, left out": 0 if self.unrated is None else len(self.unrated),
             "Repeated links, replaced by the later one": links.repeated,
             "Links from a user to themselves, dropped": links.self_links,
             "Linked users with no rating, kept": (linked_users(links) & ~has_rated).sum(),
@@ -338,10 +357,14 @@ def check_data(data: Dataset) -> None:
 
 
 def _latest_ratings(
-    user: np.ndarray, item: np.ndarray, rating: np.ndarray, time: np.ndarray | None
+    user: np.ndarray,
+    item: np.ndarray,
+    rating: np.ndarray,
+    time: np.ndarray | None,
+    order: np.ndarray | None,
 ) -> dict[str, Any]:
-    """The fields of a `Dataset` that hold these ratings, with one row for each pair."""
-    kept = latest_rows(user, item, time)
+    """The fields of a `Dataset` that hold these ratings, with each pair's last by `order`."""
+    kept = latest_rows(user, item, order)
     return {
         "user": user[kept],
         "item": item[kept],

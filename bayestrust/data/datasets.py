@@ -25,6 +25,7 @@ class PublishedFile(NamedTuple):
     """Where a file is published. Mirrors recompress, so `sha256` is of the unpacked content.
 
     `member` is its name inside a zip, and `columns` its fields in order if they are unusual.
+    `mirrors` are further addresses, tried in order, of archives that hold only this file.
     """
 
     url: str
@@ -33,6 +34,13 @@ class PublishedFile(NamedTuple):
     columns: tuple[str, ...] | None = None
     # Where the publisher's line ends are not known, the sum is of the lines, each ended by \n.
     by_lines: bool = False
+    mirrors: tuple[str, ...] = ()
+
+    @property
+    def copies(self) -> dict[str, PurePosixPath]:
+        """Each address, and the file's path under a folder that holds the download."""
+        copies = {self.url: PurePosixPath(PurePosixPath(self.url).name, self.member or "")}
+        return copies | {url: PurePosixPath(PurePosixPath(url).name) for url in self.mirrors}
 
 
 class PublishedSet(NamedTuple):
@@ -45,6 +53,7 @@ class PublishedSet(NamedTuple):
 
 _LIBREC = "https://guoguibing.github.io/librec/datasets"
 _TRUSTLET = "http://www.trustlet.org/datasets/downloaded_epinions"
+_CORNAC = "https://static.preferred.ai/cornac/datasets/epinions"
 _SNAP = "https://snap.stanford.edu/data"
 CATALOGUE = {
     "filmtrust": PublishedSet(
@@ -78,10 +87,12 @@ CATALOGUE = {
         PublishedFile(
             f"{_TRUSTLET}/ratings_data.txt.bz2",
             "6da14f79369cf882911a271efd5f4575bc4292d0497ccf3190b6421a6d198e42",
+            mirrors=(f"{_CORNAC}/ratings_data.zip",),
         ),
         PublishedFile(
             f"{_TRUSTLET}/trust_data.txt.bz2",
             "7562075fdcc27d04cd1d88d592e04f4fa57e5d7043246187789d0ccc3e1985f0",
+            mirrors=(f"{_CORNAC}/trust_data.zip",),
         ),
     ),
     "ml-100k": PublishedSet(
@@ -113,7 +124,7 @@ CATALOGUE = {
 def load(name: str) -> Dataset | pd.DataFrame:
     """Load a public data set. The page docs/reference/datasets.md describes and cites each.
 
-    Files are downloaded from their makers once, and checked against their SHA-256. If the
+    Files are downloaded once, from their makers or a mirror, and checked by their SHA-256. If the
     environment variable BAYESTRUST_DATA is set, they are read from the folder `name` inside it,
     and nothing is downloaded.
 
@@ -153,42 +164,47 @@ def load(name: str) -> Dataset | pd.DataFrame:
 
 def _fetch(name: str, file: PublishedFile) -> Path:
     """The path of a checked copy, which may lead into an archive."""
-    archive = PurePosixPath(file.url).name
     if not (root := os.environ.get("BAYESTRUST_DATA")):
-        return _download(name, file, archive)
-    folder = Path(root).expanduser() / name
-    plain = folder / (file.member or PurePosixPath(archive).stem)
-    if not plain.is_file() and not (folder / archive).is_file():
+        return _download(name, file)
+    folder, archive = Path(root).expanduser() / name, PurePosixPath(file.url)
+    plain = PurePosixPath(file.member or archive.stem)
+    held = [copy for copy in (plain, *file.copies.values()) if (folder / copy.parts[0]).is_file()]
+    if not held:
         raise InputError(
-            f"BAYESTRUST_DATA is set, and {folder} holds neither {plain.name} nor {archive}; "
-            f"put {file.url} there, or unset the variable to have it downloaded"
+            f"BAYESTRUST_DATA is set, and {folder} holds neither {plain} nor {archive.name}; "
+            f"put {' or '.join(file.copies)} there, or unset the variable to have it downloaded"
         )
-    path = plain if plain.is_file() else folder / archive / (file.member or "")
-    if not _is_intact(path, file):
+    if not _is_intact(path := folder / held[0], file):
         raise InputError(f"{path} differs from the published file; fetch {file.url} again")
     return path
 
 
-def _download(name: str, file: PublishedFile, archive: str) -> Path:
+def _download(name: str, file: PublishedFile) -> Path:
     """The path of a checked copy in the cache. An absent or damaged copy is downloaded."""
     import pooch
 
-    folder = Path(pooch.os_cache("bayestrust")) / name
-    path = folder / archive / (file.member or "")
-    if _is_intact(path, file):
-        return path
-    (folder / archive).unlink(missing_ok=True)
-    remedy = f"or put a copy in a folder {name}, and set BAYESTRUST_DATA to the folder above it"
-    # pooch.retrieve would log advice to pin the archive's hash, which mirrors do not keep.
-    store = pooch.create(folder, "", registry={archive: None}, urls={archive: file.url})
-    try:
-        store.fetch(archive, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS))
-    except OSError as error:
-        raise InputError(f"cannot download {file.url} ({error}); try again, {remedy}") from error
-    if not _is_intact(path, file):
+    folder, failures = Path(pooch.os_cache("bayestrust")) / name, []
+    for copy in file.copies.values():
+        if _is_intact(folder / copy, file):
+            return folder / copy
+    for url, copy in file.copies.items():
+        archive = copy.parts[0]
+        (folder / archive).unlink(missing_ok=True)
+        # pooch.retrieve would log advice to pin the archive's hash, which mirrors do not keep.
+        store = pooch.create(folder, "", registry={archive: None}, urls={archive: url})
+        try:
+            store.fetch(archive, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS))
+        except OSError as error:
+            failures.append(f"cannot download {url} ({error})")
+            continue
+        if _is_intact(folder / copy, file):
+            return folder / copy
         (folder / archive).unlink()
-        raise InputError(f"what {file.url} sent fails its checksum; try again, {remedy}")
-    return path
+        failures.append(f"what {url} sent fails its checksum")
+    raise InputError(
+        f"{'; '.join(failures)}; try again, or put a copy in a folder {name}, and set "
+        "BAYESTRUST_DATA to the folder above it"
+    )
 
 
 def _is_intact(path: Path, file: PublishedFile) -> bool:

@@ -135,12 +135,14 @@ class IdIndex:
         ([7, 9, 3], [2, 0, 2])
         """
         positions, distinct = self._distinct(ids)
+        if not len(self) and len(distinct):
+            return IdIndex(self.name, distinct), positions.astype(np.int32, copy=False)
         codes = self._find(distinct)
         unseen = codes == UNKNOWN
         if not unseen.any():
             return self, codes[positions]
         codes[unseen] = len(self) + np.arange(unseen.sum())
-        labels = self.labels.append(self._like_labels(distinct[unseen])) if len(self) else distinct
+        labels = self.labels.append(self._like_labels(distinct[unseen]))
         return IdIndex(self.name, labels), codes[positions]
 
     @cached_property
@@ -158,7 +160,13 @@ class IdIndex:
             ids, pd.Series | pd.Index | np.ndarray | pd.api.extensions.ExtensionArray
         )
         column = pd.Series(ids, dtype=None if typed else object, copy=False)
-        positions, values = pd.factorize(column)
+        try:
+            positions, values = _factorized(column)
+        except (TypeError, NotImplementedError) as error:
+            raise InputError(
+                f"a {self.name} id is not a single value ({error}); give each its own row, as "
+                "DataFrame.explode does"
+            ) from error
         if (positions < 0).any():
             raise InputError(f"a {self.name} id is missing at position {np.argmin(positions)}")
         distinct = _plain_ids(pd.Index(values, tupleize_cols=False))
@@ -211,6 +219,22 @@ class IdIndex:
         if self.labels.dtype.kind == "i" and spelled.str.fullmatch(WHOLE).all():
             return spelled.astype("int64")
         return spelled if self.labels.dtype == "str" and new.dtype.kind == "i" else new
+
+
+def _factorized(column: pd.Series) -> tuple[np.ndarray, Any]:
+    """`pandas.factorize`, without hashing where the ids or their categories are small numbers."""
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    if not len(column) or not (categorical or column.dtype == np.int64):
+        return pd.factorize(column)
+    numbers, rows = np.asarray(column.array.codes if categorical else column), len(column)
+    if numbers.min() < 0 or (size := int(numbers.max()) + 1) > 2 * rows:
+        return pd.factorize(column)
+    first_row = np.full(size, rows)
+    np.minimum.at(first_row, numbers, np.arange(rows))
+    distinct = numbers[np.sort(first_row[first_row < rows])]
+    position = np.empty(size, np.int32)
+    position[distinct] = np.arange(len(distinct))
+    return position.take(numbers), column.dtype.categories[distinct] if categorical else distinct
 
 
 def _plain_ids(values: pd.Index) -> pd.Index:

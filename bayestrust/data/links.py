@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +12,9 @@ import pandas as pd
 
 from bayestrust.core.errors import DataWarning, InputError
 from bayestrust.data import tables
-from bayestrust.data.columns import LINK_FIELDS
 from bayestrust.data.ids import IdIndex
-from bayestrust.data.repeats import joined_times, latest_rows
+from bayestrust.data.link_tables import check_one_target_a_row, link_table, link_weights
+from bayestrust.data.repeats import distinct_rows, joined_order, joined_times, latest_rows
 from bayestrust.data.sparse import Rows, group_rows
 
 if TYPE_CHECKING:
@@ -73,10 +72,11 @@ class Links:
 
         Parameters
         ----------
-        trust : DataFrame, networkx graph, Links or None
-            A table has `source` and `target`, or other names that `read` knows for them, and
-            optionally `weight` and `time`. An undirected edge is two links. A result whose
-            `links` is one of these serves too.
+        trust : table, networkx graph, matrix, Links or None
+            A pandas, polars or Arrow table has `source` and `target`, and optionally `weight`
+            and `time`, under any names that `read` knows. An undirected edge is two links. A
+            matrix is sparse, or a DataFrame labelled by users, with a row for each source. A
+            result whose `links` is one of these serves too.
         users : IdIndex, optional
             Ids whose codes are to be kept. Other users are added after them.
         max_weight : float
@@ -104,13 +104,13 @@ class Links:
         if trust is None:
             none = np.empty(0, np.int32)
             return cls(users, none, none, np.empty(0))
-        nodes: list[Any] = []
-        if hasattr(trust, "is_directed") and not isinstance(trust, pd.DataFrame):
-            trust, nodes = _edge_table(trust), list(trust)
-        trust = tables.with_fields(trust, LINK_FIELDS, "trust")
-        weight, time = link_weights(trust, max_weight), tables.times(trust, "trust")
+        nodes = list(trust) if hasattr(trust, "adj") and hasattr(trust, "is_directed") else []
+        trust = link_table(trust)
+        weight, time = link_weights(trust, max_weight), tables.field_times(trust, "trust")
         users, source = users.extend(trust["source"])
+        known = len(users)
         users, target = users.extend(trust["target"])
+        check_one_target_a_row(trust, users.labels[:known], users.labels[known:])
         users = users.extend(nodes)[0] if nodes else users
         distinct = latest_rows(source, target, time)
         kept = distinct[source[distinct] != target[distinct]]
@@ -129,7 +129,7 @@ class Links:
         Parameters
         ----------
         rows : ndarray
-            Their positions, or a mask.
+            Their positions, each at most once, or a mask.
 
         Returns
         -------
@@ -144,6 +144,7 @@ class Links:
           source target  weight
         0    ann     cy    -0.5
         """
+        rows = distinct_rows(rows, len(self), "links")
         time = None if self.time is None else self.time[rows]
         columns = self.source[rows], self.target[rows], self.weight[rows], time
         return Links(self.users, *columns, learned=self.learned)
@@ -222,51 +223,13 @@ class Links:
         return graph
 
 
-def _edge_table(graph: nx.Graph) -> pd.DataFrame:
-    """One row per directed edge. An undirected edge means both directions."""
-    edges = list(graph.to_directed(as_view=True).edges(data=True))
-    table = pd.DataFrame([attributes for _, _, attributes in edges], index=range(len(edges)))
-    table["source"] = pd.Series([source for source, _, _ in edges], dtype=object)
-    table["target"] = pd.Series([target for _, target, _ in edges], dtype=object)
-    # As in networkx, an edge without a weight weighs 1.
-    return table.fillna({"weight": 1.0, "sign": 1.0})
-
-
-def link_weights(trust: pd.DataFrame, max_weight: float) -> np.ndarray:
-    """Each row's weight, divided by `max_weight`; 1 where the table has no weights."""
-    if not isinstance(max_weight, Real) or not 0 < max_weight < np.inf:
-        raise InputError(f"max_weight must be a positive number; got {max_weight!r}")
-    # `mean` is the weight in the tables that infer_trust and fit_links return.
-    column = next((name for name in ("weight", "mean", "sign") if name in trust.columns), None)
-    if column is None:
-        others = [name for name in trust.columns if name not in ("source", "target", "time")]
-        if len(trust.select_dtypes(["number", "bool"]).columns.intersection(others)):
-            raise InputError(
-                f"trust has no column 'weight' but has {', '.join(map(repr, others))}; rename "
-                "the one that holds the weights, or pass only source and target"
-            )
-        return np.ones(len(trust))
-    tables.require_columns(trust, [column], "trust")
-    weight = tables.numbers(trust, column, "trust")
-    if (outside := np.abs(weight) > max_weight * (1 + 1e-9)).any():
-        largest = np.abs(weight).max()
-        why = (
-            f"is outside [-{max_weight:g}, {max_weight:g}]; max_weight={largest:g} "
-            f"(--max-weight {largest:g}) rescales the weights"
-        )
-        tables.refuse(trust, column, outside, "trust", why)
-    if column != "sign" and "sign" in trust.columns:
-        weight = np.where(tables.numbers(trust, "sign", "trust") < 0, -np.abs(weight), weight)
-    return (weight / max_weight).clip(-1, 1)
-
-
 def joined_links(old: Links, new: Links) -> Links:
     """Both sets of links, with the latest of each pair. `new.users` extends `old.users`."""
     source, target = np.r_[old.source, new.source], np.r_[old.target, new.target]
     time = joined_times(old.time, new.time, len(new)) if len(old) else new.time
     links = Links(new.users, source, target, np.r_[old.weight, new.weight], time)
     if len(new):
-        links = links.select(latest_rows(source, target, time))
+        links = links.select(latest_rows(source, target, joined_order(time, new.time, len(old))))
     return replace(
         links,
         repeated=old.repeated + new.repeated + len(source) - len(links),

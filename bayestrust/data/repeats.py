@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -17,10 +19,43 @@ def latest_rows(first: np.ndarray, second: np.ndarray, time: np.ndarray | None) 
     repeats = ordered[1:][ordered[1:] == ordered[:-1]]
     kept = np.ones(len(keys), bool)
     if len(repeats):
-        rows = np.flatnonzero(pd.Index(keys, copy=False).isin(repeats))
+        # A table of hashes lets through every repeat, and few other rows.
+        sieve = np.zeros(size := 1 << min(16 * len(repeats), 2 * len(keys)).bit_length(), bool)
+        sieve[_scrambled(repeats, size)] = True
+        rows = np.flatnonzero(sieve[_scrambled(keys, size)])
         rows = rows if time is None else rows[np.argsort(time[rows], kind="stable")]
         kept[rows[pd.Index(keys[rows]).duplicated(keep="last")]] = False
     return np.flatnonzero(kept)
+
+
+def _scrambled(keys: np.ndarray, size: int) -> np.ndarray:
+    """Fibonacci hashing of keys into a table whose size is a power of two."""
+    hashed = keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    hashed >>= 65 - size.bit_length()
+    return hashed.view(np.int64)
+
+
+def distinct_rows(rows: Any, total: int, what: str) -> np.ndarray:
+    """The positions that a mask, a slice or a list selects, none of which may repeat."""
+    try:
+        positions = np.arange(total)[rows if isinstance(rows, slice) or np.size(rows) else []]
+    except IndexError as error:
+        raise InputError(f"rows must be positions or a mask of {total:,} {what}: {error}") from None
+    if positions.ndim != 1:
+        raise InputError(f"rows must be a list of positions or a mask; got {rows!r}")
+    if (counts := np.bincount(positions, minlength=1)).max() > 1:
+        raise InputError(
+            f"rows holds position {counts.argmax()} more than once, and each pair has one row "
+            f"among the {what}; give numpy.unique(rows)"
+        )
+    return positions
+
+
+def joined_order(joined: np.ndarray | None, new: np.ndarray | None, old: int) -> np.ndarray | None:
+    """What orders `old` rows and new ones. Where only the new have times, they come last."""
+    if joined is not None or new is None:
+        return joined
+    return np.r_[np.full(old, -1), np.unique(new, return_inverse=True)[1]]
 
 
 def joined_times(old: np.ndarray | None, new: np.ndarray | None, count: int) -> np.ndarray | None:

@@ -54,6 +54,13 @@ def item_similarities(data: Dataset, items: np.ndarray, min_common: int = 1) -> 
 
 
 @per_dataset
+def co_rated_bound(data: Dataset) -> np.ndarray:
+    """For each item, a bound on how many items share a rater with it."""
+    by_raters = np.bincount(data.item, np.bincount(data.user)[data.user], len(data.items))
+    return np.minimum(by_raters, len(data.items)).astype(np.int64)
+
+
+@per_dataset
 def _user_centred(data: Dataset) -> tuple[Rows, Rows]:
     mean = np.bincount(data.user, data.rating) / np.bincount(data.user).clip(1)
     centred = (data.rating - mean[data.user]).round(12)

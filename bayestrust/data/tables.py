@@ -6,33 +6,82 @@ Throughout, `what` is the table's name in an error, such as "ratings".
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from bayestrust.core.checks import check_limit
 from bayestrust.core.errors import InputError
-from bayestrust.data.columns import candidate_columns, single_columns
+from bayestrust.data.columns import TIME_FIELD, ColumnRequest
+from bayestrust.data.spare_columns import match_columns
+
+# A table of more cells than this may have at most so many for each cell that holds a value.
+_FEW_CELLS = 20_000_000
+_CELLS_PER_VALUE = 20
 
 
-def with_fields(table: Any, kinds: Mapping[str, str], what: str) -> pd.DataFrame:
+def as_frame(table: Any) -> Any:
+    """A polars or Arrow table as a DataFrame. Anything else is returned as it is."""
+    if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
+        return table
+    return pa.table(table).to_pandas(date_as_object=False, integer_object_nulls=True)
+
+
+def matrix_entries(matrix: Any, names: Sequence[str]) -> pd.DataFrame:
+    """The row, column and value of each entry that a sparse matrix stores."""
+    if matrix.ndim != 2:
+        raise InputError(f"a sparse matrix needs two dimensions; got the shape {matrix.shape}")
+    entries = matrix.tocoo()
+    table = pd.DataFrame(dict(zip(names, (entries.row, entries.col, entries.data), strict=True)))
+    # The block format fills its blocks with zeros that nobody gave.
+    return table[entries.data != 0] if matrix.format == "bsr" else table
+
+
+def check_cells(cells: int, values: int) -> None:
+    """Refuse to lay out a large table that would be nearly all gaps."""
+    limit = max(_FEW_CELLS, _CELLS_PER_VALUE * values)
+    check_limit(
+        cells, limit, "rows x columns", "nearly all is empty, so keep only the used columns"
+    )
+
+
+def from_records(records: Any) -> pd.DataFrame:
+    """A list of rows, or a dict of columns, as a table. Each may hold only some of the keys."""
+    parts = list(records.values()) if isinstance(records, dict) else records
+    sizes = [len(part) if isinstance(part, dict | list) else 1 for part in parts]
+    keys = {key for part in parts if isinstance(part, dict) for key in part}
+    check_cells(len(parts) * max([len(keys), *sizes]), sum(sizes))
+    return pd.DataFrame(records, dtype=object)
+
+
+def with_fields(
+    table: Any, kinds: Mapping[str, str], what: str, optional: Mapping[str, str] | None = None
+) -> pd.DataFrame:
     """`table` with a checked column for each field, under the field's own name.
 
-    A field that has no column of exactly its name is looked for as in a file, so `userId` serves
-    as `user`. All other columns keep their names.
+    Columns are found as in a file, so `userId` serves as `user`, and an index may serve too. The
+    `optional` fields may be absent. All other columns keep their names.
     """
-    if isinstance(table, pd.DataFrame) and not set(kinds) <= set(table.columns):
-        names = [str(name) for name in table.columns]
-        exact = {field: field for field in kinds if field in names}
-        chosen = single_columns(
-            names,
-            candidate_columns(names, kinds, exact),
-            lambda field, _: f"in {what}, name the right column {field!r}",
-        )
-        # Before any renaming, so that the error for an absent field lists the user's own names.
-        require_columns(table, [field for field in kinds if field not in chosen], what)
-        fields = {position: field for field, position in chosen.items()}
-        table = table.set_axis([fields.get(n, name) for n, name in enumerate(names)], axis=1)
+    table, request = as_frame(table), ColumnRequest(kinds, optional or {})
+    if not isinstance(table, pd.DataFrame):
+        require_columns(table, list(kinds), what)
+    if isinstance(table.index, pd.DatetimeIndex) and table.index.name is None:
+        table = table.rename_axis("datetime")
+    found = request.candidates([str(name) for name in table.columns]).keys()
+    if levels := [n for n in table.index.names if request.candidates([str(n)]).keys() - found]:
+        table = table.reset_index(levels)
+    try:
+        chosen = match_columns(table, request, what)
+    except InputError as error:
+        raise InputError(f"{table.attrs.get('file', what)}: {error}") from None
+    fields = {n: field for field, n in chosen.items()}
+    # A column that only has the name of a link's direction must not pass for one.
+    taken = {*chosen, *(["direction"] if "weight" in request.optional else [])}
+    names = [fields.get(n, f"{name}_" if name in taken else name) for n, name in enumerate(table)]
+    table = table.set_axis(names, axis=1)
     require_columns(table, list(kinds), what)
     return table
 
@@ -40,9 +89,10 @@ def with_fields(table: Any, kinds: Mapping[str, str], what: str) -> pd.DataFrame
 def require_columns(table: Any, columns: Sequence[str], what: str) -> None:
     """Raise unless `table` is a DataFrame with each column once, and no empty cell in them."""
     if not isinstance(table, pd.DataFrame):
+        hint = ", and a file is read by bt.read" if isinstance(table, str | PathLike) else ""
         raise InputError(
             f"{what} must be a DataFrame with the columns {', '.join(columns)}; "
-            f"got {type(table).__name__}"
+            f"got {type(table).__name__}{hint}"
         )
     for column in columns:
         count = list(table.columns).count(column)
@@ -78,25 +128,38 @@ def refuse(table: pd.DataFrame, column: str, bad: np.ndarray, what: str, why: st
 
 def numbers(table: pd.DataFrame, column: str, what: str) -> np.ndarray:
     """A column as finite floats."""
-    values = pd.to_numeric(table[column], errors="coerce").to_numpy(float, na_value=np.nan)
-    if table[column].dtype.kind in "Mm":
+    cells = table[column]
+    if cells.dtype.kind in "Mmc":
         values = np.full(len(table), np.nan)
+    else:
+        cells = cells if cells.dtype.kind in "biuf" else pd.to_numeric(cells, errors="coerce")
+        values = cells.to_numpy(float, na_value=np.nan)
     if not np.isfinite(values).all():
         refuse(table, column, ~np.isfinite(values), what, "is not a finite number")
     return values
 
 
 def times(table: pd.DataFrame, what: str) -> np.ndarray | None:
-    """The `time` column, if any, as numbers or as datetime64 in UTC."""
-    if "time" not in table.columns:
+    """The column of times, if any, as numbers or as datetime64 in UTC."""
+    return field_times(with_fields(table, {}, what, TIME_FIELD), what)
+
+
+def field_times(table: pd.DataFrame, what: str) -> np.ndarray | None:
+    """As `times`, for a table whose columns have been matched by `with_fields`."""
+    if "time" not in table.columns or (len(table) and table["time"].isna().all()):
         return None
     require_columns(table, ["time"], what)
-    column = table["time"]
+    column = table["time"].infer_objects()
+    if column.dtype == "datetime64[us]":
+        return column.to_numpy()
+    if column.dtype == "str" and column.str.fullmatch(r"\d{9,18}").all():  # Unix times, as text
+        column = column.astype("int64")
+    if pd.api.types.is_integer_dtype(column):
+        return column.to_numpy(np.int64)
     if pd.api.types.is_numeric_dtype(column):
-        values = numbers(table, "time", what)
-        return column.to_numpy(np.int64) if pd.api.types.is_integer_dtype(column) else values
+        return numbers(table, "time", what)
     parsed = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce", cache=False)
     if parsed.isna().any():
-        why = "is not a date such as 2024-03-31; convert the column with pandas.to_datetime"
+        why = "is not a date such as 2024-03-31; use pandas.to_datetime on the column, or drop it"
         refuse(table, "time", parsed.isna().to_numpy(), what, why)
     return parsed.dt.tz_localize(None).to_numpy("datetime64[us]")

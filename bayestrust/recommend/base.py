@@ -76,6 +76,8 @@ class Algorithm:
     def vote(self, inputs: Inputs, user: int, item: int) -> Any:
         """Give the votes on one pair. This is the method that your own algorithm defines.
 
+        A subclass of a built-in algorithm may define it too, and call `super().vote`.
+
         Parameters
         ----------
         inputs : Inputs
@@ -104,7 +106,8 @@ class Algorithm:
         >>> Friends().predict(data, pd.DataFrame({"user": ["a"], "item": ["film"]}))
         array([4.25])
         """
-        raise NotImplementedError(f"{type(self).__name__} must define vote(inputs, user, item)")
+        votes = self._votes(inputs, *_known_codes(inputs.data, [user], [item]))
+        return votes.person, votes.weight, votes.value
 
     def predict(
         self, data: Dataset, pairs: pd.DataFrame, *, n_jobs: int = -1, progress: bool = False
@@ -192,9 +195,10 @@ class Algorithm:
         if not len(user):
             return whole
         order = self._pair_order(user, item)
-        cells = np.cumsum(self._votes_expected(inputs.data, item[order])) * inputs.draws
+        cells = np.cumsum(self._cells_expected(inputs, item[order]))
+        votes_of = self._votes_one_by_one if self._has_own_vote() else self._votes
         for rows in np.split(order, np.flatnonzero(np.diff(cells // CELLS_PER_BLOCK)) + 1):
-            part = self._votes(inputs, user[rows], item[rows]).average(len(rows))
+            part = votes_of(inputs, user[rows], item[rows]).average(len(rows))
             for column, values in zip(whole, part, strict=True):
                 column[rows] = values
             checkpoint(0)
@@ -229,7 +233,8 @@ class Algorithm:
         (['b', 'c'], [[0.75], [0.25]])
         """
         data = inputs.data
-        votes = self._votes_per_rating(inputs, *_known_codes(data, [user], [item]))
+        votes_of = self._votes_one_by_one if self._has_own_vote() else self._votes_per_rating
+        votes = votes_of(inputs, *_known_codes(data, [user], [item]))
         total = votes.weight.sum(0, dtype=float)
         share = votes.weight / np.where(total > 0, total, 1)
         used = np.argsort(-share.sum(1), kind="stable")[: share.any(1).sum()]
@@ -250,8 +255,15 @@ class Algorithm:
             value=votes.value,
         )
 
+    def _has_own_vote(self) -> bool:
+        return type(self).vote is not Algorithm.vote
+
     def _votes(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
         """The votes on many pairs. The built-in algorithms override this instead of `vote`."""
+        raise NotImplementedError(f"{type(self).__name__} must define vote(inputs, user, item)")
+
+    def _votes_one_by_one(self, inputs: Inputs, user: np.ndarray, item: np.ndarray) -> Votes:
+        """The votes on many pairs, from a user's own `vote`."""
         parts = []
         for pair, (one_user, one_item) in enumerate(zip(user.tolist(), item.tolist(), strict=True)):
             answer = self.vote(inputs, one_user, one_item)
@@ -272,9 +284,10 @@ class Algorithm:
         """An order that puts pairs that share work side by side."""
         return np.argsort(user, kind="stable")
 
-    def _votes_expected(self, data: Dataset, item: np.ndarray) -> np.ndarray:
-        """A guess at each pair's number of votes, which sets the size of a block."""
-        return 1 + data.by_item.start[item + 1] - data.by_item.start[item]
+    def _cells_expected(self, inputs: Inputs, item: np.ndarray) -> np.ndarray:
+        """A guess at the numbers that each pair needs held, which sets the size of a block."""
+        start = inputs.data.by_item.start
+        return (1 + start[item + 1] - start[item]) * inputs.draws
 
 
 def _path(data: Dataset, user: int, links: np.ndarray, person: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayestrust.core.checks import check_count, check_range
 from bayestrust.core.compiled import kernel
-from bayestrust.data.dataset import Dataset
+from bayestrust.data.similarity import co_rated_bound
 from bayestrust.data.sparse import Rows
 from bayestrust.recommend.aggregate import NeighbourAggregation, aggregate_neighbours
 from bayestrust.recommend.inputs import Inputs
@@ -122,11 +122,14 @@ class RandomPropagation(TrustWeighted):
         similar = similar_items(inputs.data, item, int(self.min_common))
         return split_by_item(inputs.data, self._votes(inputs, user, item), similar)
 
-    def _votes_expected(self, data: Dataset, item: np.ndarray) -> np.ndarray:
+    def _cells_expected(self, inputs: Inputs, item: np.ndarray) -> np.ndarray:
         # Anyone within `depth` links may vote, and those reached have more links than the average.
+        data = inputs.data
         degree = len(data.links) / len(data.users)
         reached = min(len(data.users), int((1 + 5 * degree) ** self.depth))
-        return reached + super()._votes_expected(data, item)
+        # Pairs come sorted by item, and the first of each item holds its similar items.
+        similar = co_rated_bound(data)[item] * (np.diff(item, prepend=-1) != 0)
+        return reached * inputs.draws + similar + super()._cells_expected(inputs, item)
 
 
 def _walk_steps(

@@ -3,6 +3,8 @@ import time
 from contextlib import contextmanager
 
 import pytest
+import scipy.linalg  # noqa: F401 (it loads the BLAS libraries)
+from threadpoolctl import ThreadpoolController
 
 import bayestrust as bt
 from bayestrust.core import parallel
@@ -105,3 +107,15 @@ def test_steps_fill_the_bar_exactly(n_jobs, monkeypatch):
 
 def test_blocks_cover_every_row_once():
     assert blocks(5, 2) == [slice(0, 2), slice(2, 4), slice(4, 5)] and blocks(0, 2) == []
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_tasks_get_one_blas_thread_and_the_reader_keeps_its_own(n_jobs):
+    blas = ThreadpoolController().select(user_api="blas")
+
+    def threads(_=None):
+        return {library["num_threads"] for library in blas.info()}
+
+    with blas.limit(limits=2):
+        for inside in map_tasks(threads, range(40), n_jobs=n_jobs):
+            assert inside == {1} and threads() == {2}

@@ -264,3 +264,10 @@ def test_saving_keeps_links_and_permissions(saved, tmp_path):
     for path, reason in [(tmp_path, "a folder"), (tmp_path / "no" / "fit.nc", "no folder")]:
         with pytest.raises(bt.InputError, match=reason):
             small_dataset().save(path)
+
+
+def test_a_file_that_another_reader_has_open_loads_and_can_be_saved_over(tmp_path):
+    small_dataset().save(path := tmp_path / "data.nc")
+    with xr.open_datatree(path, engine="h5netcdf"):
+        bt.load(path).replaced(repeated=7).save(path)
+        assert bt.load(path).repeated == 7

@@ -95,7 +95,7 @@ def test_continuous_ratings_fall_into_bins_that_hold_them():
     ("table", "options", "message"),
     [
         (TWO.to_numpy(), {}, "must be a DataFrame"),
-        (TWO[["user", "item"]], {}, "needs one column 'rating'"),
+        (TWO[["user", "item"]], {}, "no column 'rating'"),
         (TWO[:0], {}, "no ratings"),
         (TWO.assign(user=["a", None]), {}, "row 1: user is missing"),
         (TWO.assign(rating=[1, "good"]), {}, "row 1: rating 'good' is not"),
@@ -109,8 +109,8 @@ def test_continuous_ratings_fall_into_bins_that_hold_them():
         (TWO, {"trust": links(("a", "b"))[:0]}, "no links"),
         (TWO, {"trust": nx.DiGraph()}, "no links"),
         (TWO, {"trust": links(("A", "B"))}, "0 of the 2 ids in trust match"),
-        (TWO, {"trust": links(("a", "b")).assign(value=-1)}, "no column 'weight' but has 'value'"),
-        (TWO, {"trust": nx.DiGraph([("a", "b", {"value": -1})])}, "but has 'value'"),
+        (TWO, {"trust": links(("a", "b")).assign(x=-1)}, "'x' may hold the weights"),
+        (TWO, {"trust": nx.DiGraph([("a", "b", {"x": -1})])}, "'x' may hold the weights"),
     ],
 )
 def test_bad_tables_are_refused_with_the_cause(table, options, message):
@@ -210,3 +210,24 @@ def test_later_edits_to_the_users_table_change_nothing():
     data = bt.Dataset(table)
     table.loc[0, "rating"] = 3
     assert data.rating.tolist() == [1, 5]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "message"),
+    [([0, 0], "more than once"), ([1, -1], "more than once"), ([2], "mask of 2"), ([0.5], "mask")],
+)
+def test_a_selection_cannot_repeat_or_invent_rows(chosen, message):
+    data = bt.Dataset(TWO, links(("a", "b"), ("b", "a")))
+    for whole in (data, data.links):
+        with pytest.raises(bt.InputError, match=message):
+            whole.select(np.array(chosen))
+        assert len(whole.select([])) == 0 and len(whole.select([1, 0])) == 2
+
+
+@pytest.mark.parametrize("kind", ["int64", "category"])
+@pytest.mark.parametrize("spread", [1, -1, 10**6])
+def test_ids_are_numbered_in_order_of_first_appearance(kind, spread):
+    ids = pd.Series(np.random.default_rng(0).integers(40, size=100) * spread).astype(kind)[20:]
+    found, codes = IdIndex.empty("user").extend(ids)
+    assert found.labels.tolist() == list(dict.fromkeys(ids))
+    assert found.labels[codes].tolist() == ids.tolist()

@@ -81,6 +81,20 @@ def test_a_wrong_or_failed_download_is_refused_and_not_kept(site, tmp_path, sent
     assert not list((tmp_path / "cache/links").iterdir())
 
 
+@pytest.mark.parametrize("sent", [b"<html>For sale</html>", None])
+def test_a_mirror_serves_where_the_first_address_fails(site, sent):
+    folder, requests = site
+    (folder / "links.csv.gz").write_bytes(sent) if sent else (folder / "links.csv.gz").unlink()
+    with zipfile.ZipFile(folder / "copy.zip", "w") as archive:
+        archive.writestr("links.txt", LINKS)
+    known = datasets.CATALOGUE["links"]
+    mirrored = known.links._replace(mirrors=(known.links.url.replace("links.csv.gz", "copy.zip"),))
+    datasets.CATALOGUE["links"] = known._replace(links=mirrored)
+    assert len(datasets.load("links")) == 1 and requests[-1] == "/copy.zip"
+    requests.clear()
+    assert len(datasets.load("links")) == 1 and requests == []
+
+
 def test_a_local_folder_is_checked_and_replaces_the_download(site, tmp_path, monkeypatch):
     monkeypatch.setenv("BAYESTRUST_DATA", str(tmp_path))
     with pytest.raises(bt.InputError, match=r"holds neither links\.csv nor links\.csv\.gz"):

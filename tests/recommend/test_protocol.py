@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -120,3 +121,32 @@ def test_every_algorithm_runs_on_epinions(real_data):
     pairs = data.ratings.sample(200, random_state=0)
     for name in spec_names("recommenders"):
         assert np.isfinite(rec.from_spec(name).predict(data, pairs)).mean() > 0.15
+
+
+@pytest.mark.parametrize("built_in", [rec.TrustWeighted, rec.RandomPropagation, rec.Composite])
+def test_a_subclass_of_a_built_in_algorithm_may_change_its_votes(data, built_in):
+    class Kinder(built_in):
+        def vote(self, inputs, user, item):
+            people, weights, values = super().vote(inputs, user, item)
+            return people, weights, values + 1
+
+    inputs, pairs = drawn(data), (data.user[-50:], data.item[-50:])
+    plain = built_in().estimate(inputs, *pairs)
+    np.testing.assert_allclose(Kinder().estimate(inputs, *pairs).value, plain.value + 1, atol=1e-5)
+    best = plain.raters[:, 0].argmax()
+    rows = Kinder().contributions(inputs, *(codes[best] for codes in pairs))
+    assert (rows.share * rows.value).sum(0) == pytest.approx(plain.value[best] + 1, abs=1e-5)
+
+
+def test_one_busy_user_does_not_cost_memory_for_each_pair_of_their_items():
+    count = 12_000
+    ratings = pd.DataFrame({"user": 0, "item": range(count), "rating": np.arange(count) % 5 + 1})
+    data = bt.Dataset(ratings, pd.DataFrame({"source": [1], "target": [0]}))
+    pairs = ratings[:2000].assign(user=1)
+    rec.RandomPropagation().predict(data, pairs[:1])
+    tracemalloc.start()
+    predicted = rec.RandomPropagation().predict(data, pairs, n_jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert predicted.tolist() == pairs["rating"].tolist()
+    assert peak < 8 * len(pairs) * count

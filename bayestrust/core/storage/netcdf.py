@@ -24,6 +24,9 @@ from bayestrust.core.version import __version__
 _GROUP = "bayestrust"
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _BLOCK_BYTES = 1 << 24
+_SIGNS_OF_DAMAGE = (
+    OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError, OverflowError
+)  # fmt: skip
 
 
 class Saveable:
@@ -90,17 +93,20 @@ def load(path: str | PathLike[str]) -> Any:
 
     from bayestrust.core.storage.codec import decode
 
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"expected a file's path, and got a {type(path).__name__}")
     source = Path(path).expanduser()
     if not source.is_file():
         raise InputError(f"cannot load {path}: there is no such file")
     if not looks_saved(source):
         raise InputError(f"cannot load {path}: it is not a file that bayestrust saved")
     try:
-        with h5py.File(source, "r", locking=False) as file:
+        # Given a name, HDF5 would share the handle that ArviZ keeps open, or refuse to.
+        with source.open("rb") as stream, h5py.File(stream, "r") as file:
             return decode(*_read(file))
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from error
-    except (OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise InputError(f"cannot load {path}: it is truncated or damaged ({error})") from error
 
 

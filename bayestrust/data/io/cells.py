@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,13 @@ from pyarrow import compute
 
 from bayestrust.data import tables
 from bayestrust.data.ids import WHOLE, spell
+from bayestrust.data.spare_columns import GAPS
 from bayestrust.data.yes_no import NO, YES
 
 # Takes one value for each distinct cell of a column, and gives the value of each row.
 type PerRow = Callable[[pd.Series], np.ndarray]
 
 _YES_NO = dict.fromkeys((*YES, "1"), 1.0) | dict.fromkeys((*NO, "0"), 0.0)
-_ABSENT = ["", "na", "n/a", "nan", "null", "none", "#n/a"]
 # A spreadsheet runs a cell that starts with one of these, unless it is a plain negative number.
 _FORMULA = "[=+@\t\r-]"
 _PLAIN_NUMBER = r"-\d+(\.\d+)?"
@@ -48,47 +49,60 @@ def by_distinct(column: pd.Series) -> tuple[pd.Series, PerRow]:
     return text, lambda values: values.to_numpy()[codes]
 
 
+def cast(text: pd.Series, kind: pa.DataType) -> pd.Series | None:
+    """Text in Arrow's own spelling of `kind`, converted quickly; None for any other text."""
+    with suppress(pa.ArrowInvalid):
+        pa.array(text.iloc[:1000]).cast(kind)  # A failing cast is slow, so a few cells go first.
+        return pd.Series(np.asarray(pa.array(text).cast(kind)), text.index, copy=False)
+    return None
+
+
 def ids(table: pd.DataFrame, field: str, formulas_guarded: bool) -> pd.Series:
     """Ids as typed: int64 where that changes no spelling, and otherwise categories of text."""
     column = table[field]
     tables.require_columns(table, [field], "")
     if column.dtype.kind == "i":
         return column.astype("int64")
-    if column.dtype == "str" and (whole := _plain_digits(pa.array(column))) is not None:
-        return pd.Series(whole, table.index)
+    if column.dtype == "str" and (whole := _plain_digits(column)) is not None:
+        return whole
     codes, distinct = pd.factorize(column)
-    text = pd.Series(spell(pd.Index(distinct))).str.strip()
-    if formulas_guarded:
+    typed = pd.Series(spell(pd.Index(distinct)))
+    text = typed.str.strip()
+    if formulas_guarded and text.str.startswith("'").any():
         text = text.str.replace(f"^'('*{_FORMULA})", r"\1", regex=True)
     if not text.str.isascii().all():
         # Spellings that look the same on any screen are one id.
         text = text.str.normalize("NFC").str.replace("\xa0", " ").str.strip("\ufeff\u200b")
-    tables.require_present(table, field, (text == "").to_numpy()[codes], "")
-    rounded = text.str.fullmatch(r"\d(\.\d+)?E\+\d\d").to_numpy()[codes]
-    why = "has lost digits in a spreadsheet; export the column again as text"
-    refuse_cells(table, field, rounded, why)
+    if (faulty := text.str.fullmatch(r"(\d(\.\d+)?E\+\d\d)?")).any():
+        tables.require_present(table, field, (text == "").to_numpy()[codes], "")
+        why = "has lost digits in a spreadsheet; export the column again as text"
+        refuse_cells(table, field, faulty.to_numpy()[codes], why)
     # Whole numbers become 7.0 when they are saved beside an empty cell.
-    if text.str.fullmatch(rf"({WHOLE})(\.0)?").all():
+    if all(part.str.fullmatch(rf"({WHOLE})(\.0)?").all() for part in (text.head(1), text)):
         return pd.Series(text.str.removesuffix(".0").to_numpy("int64")[codes], table.index)
-    merged, names = pd.factorize(text)
-    return pd.Series(pd.Categorical.from_codes(merged[codes], names), table.index)
+    if not text.equals(typed):
+        merged, text = pd.factorize(text)
+        codes = merged[codes]
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(text), validate=False), table.index)
 
 
 def near_twins(names: pd.Index) -> list[str]:
     """Ids that differ only in case, letter width or a final full stop: the first such, if any."""
     plain = names if names.str.isascii().all() else names.str.normalize("NFKC")
     plain = plain.str.lower().str.rstrip(".")
-    repeated = plain[plain.duplicated()]
-    return list(names[plain == repeated[0]]) if len(repeated) else []
+    if plain.equals(names) or len(plain.unique()) == len(names):
+        return []
+    return list(names[plain == plain[plain.duplicated()][0]])
 
 
-def _plain_digits(text: pa.Array) -> np.ndarray | None:
-    """The fast path for ids: int64 if all are up to 18 digits with no leading zero, else None."""
-    length = compute.binary_length(text)
-    if not compute.all(compute.ascii_is_decimal(text)).as_py() or compute.max(length).as_py() > 18:
+def _plain_digits(column: pd.Series) -> pd.Series | None:
+    """The fast path for ids: int64 if all are digits with no leading zero, else None."""
+    if (whole := cast(column, pa.int64())) is None:
         return None
-    padded = compute.and_(compute.starts_with(text, "0"), compute.greater(length, 1))
-    return None if compute.any(padded).as_py() else text.cast(pa.int64()).to_numpy()
+    text = pa.array(column)
+    padded = compute.binary_length(text.filter(compute.starts_with(text, "0")))
+    is_plain = compute.all(compute.ascii_is_decimal(text)).as_py() and whole.max() < 10**18
+    return whole if is_plain and compute.max(padded).as_py() in (None, 1) else None
 
 
 def numbers(table: pd.DataFrame, field: str, decimal: str | None, sep: str | None) -> pd.Series:
@@ -99,7 +113,7 @@ def numbers(table: pd.DataFrame, field: str, decimal: str | None, sep: str | Non
             text, per_row = by_distinct(table[field])
             tables.require_present(table, field, per_row(text == ""), "")
         refuse_cells(table, field, ~np.isfinite(values), "is not a finite number")
-    return pd.Series(values, table.index)
+    return pd.Series(values, table.index, copy=False)
 
 
 def as_numbers(
@@ -110,17 +124,14 @@ def as_numbers(
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
     # Where semicolons separate, the point may be grouping thousands.
-    if column.dtype == "str" and (decimal == "." or (decimal is None and sep != ";")):
-        # A failing cast is slow, so the first cells are tried first.
-        with suppress(pa.ArrowInvalid):
-            pa.array(column.iloc[:1000]).cast(pa.float64())
-            values = pa.array(column).cast(pa.float64()).to_numpy()
-            return values, np.zeros(len(column), bool)
+    has_point = column.dtype == "str" and (decimal == "." or (decimal is None and sep != ";"))
+    if has_point and (plain := cast(column, pa.float64())) is not None:
+        return plain.to_numpy(), np.zeros(len(column), bool)
     text, per_row = by_distinct(column)
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
     text = text.str.lower()
-    absent = text.isin(_ABSENT)
+    absent = text.isin(GAPS)
     if (text.isin(_YES_NO) | absent).all():
         return per_row(text.map(_YES_NO).astype(float)), np.zeros(len(column), bool)
     valid = {mark: text.str.fullmatch(_number_pattern(mark)) for mark in decimal or ".,"}
@@ -135,6 +146,21 @@ def as_numbers(
     plain = text.str.replace(_GROUP_MARKS[mark], "", regex=True)
     values = pa.array(plain.str.replace(",", ".").where(valid[mark])).cast(pa.float64())
     return per_row(values.to_pandas()), per_row(~valid[mark] & ~absent)
+
+
+def observations(table: pd.DataFrame, field: str, decimal: str | None, sep: str | None) -> Any:
+    """A column of no stated kind: dates stay, numbers become numbers, and the rest is text."""
+    if table[field].dtype.kind == "M":
+        return table[field]
+    values, is_text = as_numbers(table, field, decimal, sep)
+    if not is_text.any():
+        whole = (np.abs(values) < 2**53).all() and (values == values.round()).all()
+        return values.astype("int64") if whole else values
+    text, per_row = by_distinct(table[field])
+    gap = text.str.lower().isin(GAPS)
+    if text[~gap].str.fullmatch("[A-Z]{2}").all():  # Among such codes, NA is a place.
+        gap &= text != "NA"
+    return pd.Series(per_row(text.mask(gap)), table.index, "str")
 
 
 def _number_pattern(mark: str) -> str:

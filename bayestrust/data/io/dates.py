@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pyarrow as pa
 from bayestrust.core.errors import InputError
 from bayestrust.data import tables
 from bayestrust.data.io import cells
-from bayestrust.data.io.raw import NUMBER
+from bayestrust.data.spare_columns import NUMBER
 
 _NUMERIC_DATE = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d{2})\b,?"
 _ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d")
@@ -33,11 +33,9 @@ def times(
             return column
         is_numeric = column.dtype.kind in "uf" or NUMBER.fullmatch(str(column.iloc[0]).strip())
         if column.dtype == "str":
-            # Arrow is fast where it succeeds and slow to fail, so the first cells are tried first.
-            with suppress(pa.ArrowInvalid):
-                kind = pa.int64() if is_numeric else pa.timestamp("us")
-                pa.array(column.iloc[:1000]).cast(kind)
-                return pd.Series(pa.array(column).cast(kind).to_numpy(), table.index)
+            plain = cells.cast(column, pa.int64() if is_numeric else pa.timestamp("us"))
+            if plain is not None:
+                return plain
         if is_numeric:
             values = cells.numbers(table, field, decimal, sep)
             return values.astype("int64") if (values == values.round()).all() else values
@@ -46,6 +44,8 @@ def times(
     if date_format is None:
         dates = _parsed_if_unambiguous(_year_first(text, table, field, per_row))
         why = "is not a date such as 2024-03-31; give its form with date_format= (--date-format)"
+        if text.str.fullmatch(r"(?i)\d\d?:[\d:.]+ ?([ap]m)?").all():
+            why = "is a time of day alone; join it to the date, or name the date's column as time"
     else:
         dates = _parsed_as_stated(text, date_format)
         why = f"is not a date of the form {date_format}"
@@ -67,7 +67,7 @@ def _parsed_as_stated(text: pd.Series, form: str) -> pd.Series:
     """Dates in the user's format. ISO dates pass too: one format may have to serve two files."""
     try:
         dates = _parsed(text, form)
-    except ValueError as error:
+    except (ValueError, TypeError, re.error) as error:
         raise InputError(f"date_format {form!r} is not valid: {error}") from error
     if not form.startswith("%Y"):
         dates = dates.fillna(_parsed(text.where(text.str.match(r"\d{4}-")), "ISO8601"))

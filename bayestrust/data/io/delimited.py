@@ -1,4 +1,4 @@
-"""Delimited text as a raw table: the separator, comments, the header and line numbers."""
+"""Delimited text as a raw table. The layout is read off its first lines, and Arrow splits it."""
 
 from __future__ import annotations
 
@@ -6,83 +6,61 @@ import csv
 import io
 import re
 from collections import Counter
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import batched, islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
+from pyarrow import csv as arrow_csv
 
 from bayestrust.core.errors import InputError
-from bayestrust.data.io.header import find_header, usual_width
-from bayestrust.data.io.raw import NUMBER, RawTable, RowError, too_many_cells
-from bayestrust.data.io.request import ColumnRequest
+from bayestrust.data import tables
+from bayestrust.data.columns import ColumnRequest, listed
+from bayestrust.data.io.header import filled_width, find_header, usual_width
+from bayestrust.data.io.raw import RawTable, RowError
+from bayestrust.data.spare_columns import NUMBER
 from bayestrust.data.yes_no import NO, YES
 
 # How many lines of data the layout is read from, and among how many a header picks the separator.
-_HEAD_ROWS = 200
-_MAX_HEADER_LINE = 30
+_HEAD_ROWS, _MAX_HEADER_LINE = 200, 30
 _SPACE = " "
 _SEPARATORS = ("\t", "::", ";", ",", "|")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": _SPACE, "\\s+": _SPACE}
-# pandas' fast parser takes one character, so a longer separator becomes this one.
+# The parsers take one character, so a longer separator becomes this one.
 _UNIT_SEPARATOR = "\x1f"
 # A number, or a word for yes or no. A single letter is left out: it may be someone's initial.
-_VALUE = re.compile(
-    "|".join([NUMBER.pattern, *(word for word in YES + NO if len(word) > 1)]), re.IGNORECASE
-)
+_VALUE = re.compile("(?i)" + "|".join([NUMBER.pattern, *(w for w in YES + NO if len(w) > 1)]))
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%|```")
-# How KONECT, SNAP and Matrix Market say that each line is a link in both directions.
-_UNDIRECTED = re.compile(r"%\s*sym\b|#\s*Undirected graph|%%MatrixMarket.* symmetric")
+# How KONECT and SNAP say that each line is a link in both directions.
+_UNDIRECTED = re.compile(r"%\s*sym\b|#\s*Undirected graph")
 
 
-class _Agreement(NamedTuple):
-    """How evenly a separator splits the first lines. Larger is better, field by field."""
-
-    rows: int  # how many rows have the commonest width above one
-    width: int
-
-
-def parse(text: str, request: ColumnRequest, sep: str | None) -> RawTable:
-    """Split text whose lines end in a line feed. The layout is read off its first lines."""
-    lines = _first_lines(text)
-    line_lengths = [len(line) + 1 for line in lines]
+def parse(data: bytes, request: ColumnRequest, sep: str | None) -> RawTable:
+    """Split UTF-8 text whose lines end in a line feed."""
+    head = (match.end() for match in re.finditer(rb"(?m)^(?![#%]+\s)[ \t]*\S.*", data))
+    lines = data[: max(islice(head, _HEAD_ROWS), default=0)].decode().split("\n")
+    lengths = [len(line.encode()) + 1 for line in lines]
     # Excel states the separator in a first line such as sep=;
-    if lines and (stated := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE)):
+    if stated := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE):
         sep, lines[0] = sep or stated[1], "#"
-    n_comments = next((n for n, line in enumerate(lines) if _holds_data(line)), len(lines))
-    undirected = any(_UNDIRECTED.match(line) for line in lines[:n_comments])
-    if lines and lines[0].startswith("%%MatrixMarket"):
-        n_comments += 1  # The line that gives the size.
-    content = [line for line in lines[n_comments:] if _holds_data(line)]
+    content = [line for line in lines if _holds_data(line)]
     if not content:
         raise InputError("it is empty")
+    start = lines.index(content[0])  # The number of lines above the body.
+    undirected = any(_UNDIRECTED.match(line) for line in lines[:start])
     sep = _separator(content, request, sep)
-
     rows = [_split(line, sep) if _holds_data(line) else [] for line in lines]
-    rows[:n_comments] = [[]] * n_comments
-    # `start` is the number of lines above the body.
     if (header := find_header(rows, request)) is None:
-        start = n_comments
         names = _commented_header(lines[:start], sep, request, usual_width(rows))
     else:
         start, names = header + 1, rows[header]
-        if names and _has_row_names(lines[start:], rows[start:], names, sep):
-            names = ["", *names]
-    width = max(map(len, [names or [""], *rows[start:]]))
-    body_text = _without_comments(text[sum(line_lengths[:start]) :], sep, start)
-    return RawTable(names, split_rows(body_text, sep, width, start), sep, undirected)
-
-
-def _first_lines(text: str) -> list[str]:
-    """Enough lines to see the layout, past any number of opening comments."""
-    lines, remaining = [], _HEAD_ROWS
-    for match in re.finditer(r"([^\n]*)\n|([^\n]+)", text):
-        lines.append(match[1] or match[2] or "")
-        remaining -= _holds_data(lines[-1])
-        if not remaining:
-            break
-    return lines
+        names = [""] * _has_row_names(lines[start:], rows[start:], names, sep) + names
+        names = names[: filled_width(names) + 20]  # Spreadsheets may add thousands of empty ones.
+    width = len(names) if names else max(1, *map(filled_width, rows))
+    return RawTable(names, split_rows(data, sep, width, lengths[:start]), sep, undirected)
 
 
 def _holds_data(line: str) -> bool:
@@ -103,54 +81,45 @@ def _separator(lines: list[str], request: ColumnRequest, stated: str | None) -> 
     """The stated separator, unless there is none or it was meant for the ratings only."""
     if stated is None:
         return _detected_separator(lines, request)
-    if not stated or set(stated) & set('"\r\n'):
+    if not isinstance(stated, str) or not stated or set(stated) & set('"\r\n'):
         raise InputError(f"{stated!r} cannot be a separator")
     sep = _SEPARATOR_NAMES.get(stated, stated)
-    if request.is_trust_file and not any(sep in line for line in lines):
-        return _detected_separator(lines, request)
-    return sep
+    fits = not request.is_trust_file or any(sep in line for line in lines)
+    return sep if fits else _detected_separator(lines, request)
 
 
 def _detected_separator(lines: list[str], request: ColumnRequest) -> str:
     """The separator that yields a known header, or else the most rows of equal width."""
     present = [sep for sep in _SEPARATORS if any(sep in line for line in lines)]
     split = {sep: [_split(line, sep) for line in lines] for sep in [*present, _SPACE]}
-    by_spaces = _agreement(split[_SPACE])
-    spaces_fit_all = by_spaces.rows == len(lines)
+    spaced_rows, spaced_width = _agreement(split[_SPACE])
     for readings in islice(zip(*split.values(), strict=True), _MAX_HEADER_LINE):
         for sep, row in zip(split, readings, strict=True):
             # A title such as "Rating of each item by user" is no header of a comma table.
-            if request.is_header(row) and (sep != _SPACE or spaces_fit_all):
+            if request.is_header(row) and (sep != _SPACE or spaced_rows == len(lines)):
                 return sep
-    agreement = {sep: _agreement(split[sep]) for sep in present}
-    best = max(agreement, key=lambda sep: agreement[sep], default=None)
-    if best is None or 2 * agreement[best].rows < by_spaces.rows:
+    best = max(present, key=lambda sep: _agreement(split[sep]), default=",")
+    rows, width = _agreement(split.get(best, []))
+    if not present or 2 * rows < spaced_rows:
         # Where one column is enough, the spaces may be inside names.
         ends_in_value = any(_VALUE.fullmatch(row[-1]) for row in split[_SPACE])
-        looks_split = ends_in_value and 2 * by_spaces.rows > len(lines)
         needs_split = len(request.required) > 1 or len(request.in_order) > 1
-        return _SPACE if needs_split or looks_split else ","
-    spaces_give_more = by_spaces.width > agreement[best].width
-    if spaces_fit_all and spaces_give_more and _only_spaces(split[_SPACE], best):
-        return _SPACE
-    return best
+        return _SPACE if needs_split or (ends_in_value and 2 * spaced_rows > len(lines)) else ","
+    spaces_give_more = spaced_rows == len(lines) and spaced_width > width
+    return _SPACE if spaces_give_more and _only_spaces(split[_SPACE], best) else best
 
 
-def _agreement(rows: list[list[str]]) -> _Agreement:
+def _agreement(rows: list[list[str]]) -> tuple[int, int]:
+    """How many rows have the commonest width above one, and that width."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    found = (_Agreement(count, width) for width, count in widths.items())
-    return max(found, default=_Agreement(0, 0))
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
 def _only_spaces(rows: list[list[str]], rival: str) -> bool:
     """Whether the rival separator is just a decimal comma, or a tab among spaces and numbers."""
     if rival == ",":
-        return all(
-            n >= 2 and NUMBER.fullmatch(cell)
-            for row in rows
-            for n, cell in enumerate(row)
-            if "," in cell
-        )
+        commas = [(n, cell) for row in rows for n, cell in enumerate(row) if "," in cell]
+        return all(n >= 2 and NUMBER.fullmatch(cell) for n, cell in commas)
     return rival == "\t" and all(NUMBER.fullmatch(cell) for row in rows for cell in row)
 
 
@@ -177,76 +146,108 @@ def _has_row_names(lines: list[str], rows: list[list[str]], names: list[str], se
     )
 
 
-def _without_comments(text: str, sep: str, start: int) -> str:
-    """Blank the comment lines. A row whose first id is #7 is no comment."""
-    if not any(mark in text and (text[0] == mark or f"\n{mark}" in text) for mark in "#%`"):
-        return text
-    # After an odd number of quotation marks, a line is inside a cell and is no comment.
-    quotes, counted = 0, 0
-
-    def blank(match: re.Match[str]) -> str:
-        nonlocal quotes, counted
-        line = match[0]
-        quotes, counted = quotes + text.count('"', counted, match.start()), match.end()
-        cells = _split(line, sep)
-        if quotes % 2 or not (_COMMENT.match(line) or (len(cells) == 1 and " " in line)):
-            quotes += line.count('"')
-            return line
-        if sep != _SPACE and any(map(NUMBER.fullmatch, cells[1:])):
-            number = start + text.count("\n", 0, match.start()) + 1
-            raise RowError(
-                f"line {number}",
-                f"{line[:80]!r} may be a comment or a row; "
-                "delete the line, or put its first cell in quotes",
-            )
-        return ""
-
-    return re.sub(r"(?m)^[#%`].*", blank, text)
+def too_many_cells(line: object, row: list[str], width: int) -> RowError:
+    """The error for a line with more cells than the table has columns."""
+    found = f"{len(row)} cells where {width} are expected: {listed(row)}"
+    return RowError(f"line {line}: {found}; a value that holds the separator needs quotes")
 
 
-def split_rows(text: str, sep: str, width: int, start: int) -> pd.DataFrame:
-    """Rows of `width` text cells, indexed by line. `start` lines of the file precede `text`."""
+def split_rows(data: bytes, sep: str, width: int, above: list[int]) -> pd.DataFrame:
+    """Rows of `width` text cells, indexed by line. `above` has the lengths of the lines to skip."""
+    skip, first = sum(above), len(above) + 1
     if sep == _SPACE:
-        text = text.replace("\t", _SPACE)
+        data = (b"\n" + data[skip:]).replace(b"\t", b" ").replace(b"\n ", b"\n")
+        data, skip = data.replace(b" \n", b"\n"), 1
     elif len(sep.encode()) > 1:
-        text, sep = text.replace(sep, _UNIT_SEPARATOR), _UNIT_SEPARATOR
-    # A first row of full width keeps pandas from taking a longer row's first cell for an index.
-    data = f"{sep.join('x' * width)}\n".encode() + text.encode()
-    try:
-        cells = pd.read_csv(
-            io.BytesIO(data),
-            sep=r"\s+" if sep == _SPACE else sep,
-            header=None,
-            # Ten times as fast as dtype=str, which makes a Python object of every cell.
-            dtype=pd.ArrowDtype(pa.large_string()),
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
+        data = data[skip:].replace(sep.encode(), _UNIT_SEPARATOR.encode())
+        sep, skip = _UNIT_SEPARATOR, 0
+    if (body := _regular_rows(data, skip, sep, width, first)) is not None:
+        return body
+    tables.check_cells(data.count(b"\n") * width, len(data))
+    parts = [
+        pd.DataFrame([row for _, row in rows], [line for line, _ in rows], dtype="str")
+        for rows in batched(_irregular_rows(data[skip:], sep, width, first), 50_000)
+    ]
+    return pd.concat(parts or [pd.DataFrame(columns=range(width), dtype="str")]).rename_axis("line")
+
+
+def _regular_rows(data: bytes, skip: int, sep: str, width: int, first: int) -> pd.DataFrame | None:
+    """The rows if each is one line of `width` cells, with no comment or padding; else None."""
+    marks = [b"\n#", b"\n%", b"\n`", f'{sep} "'.encode(), *[b"  "] * (sep == _SPACE)]
+    # One byte is found many times faster than two.
+    if any(mark[-1:] in data and data.find(mark, max(skip - 1, 0)) >= 0 for mark in marks):
+        return None
+    text, names = pa.py_buffer(data)[min(skip, len(data)) :], list(map(str, range(width)))
+    cells = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
+    cells.check_utf8 = False
+    # In tab-separated text a quotation mark is usually just a character, as in 7".
+    for quote in (False, '"') if sep == "\t" else ('"',):
+        form = arrow_csv.ParseOptions(
+            delimiter=sep, quote_char=quote, newlines_in_values=b'"' in data
         )
-    except pd.errors.ParserError as error:
-        _first_line_of_each_row(text, sep, width, start)  # Raises, if it finds the line.
-        raise InputError(f"it cannot be split into rows: {error}") from error
-    body = cells.iloc[1:].astype("str")
-    n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
-    if len(cells) == n_lines:
-        return body.set_axis(pd.RangeIndex(start + 1, start + len(cells), name="line"))
-    numbers = _first_line_of_each_row(text, sep, width, start)
-    return body.set_axis(pd.Index(numbers[: len(body)], name="line"))
+        try:
+            table = arrow_csv.read_csv(text, arrow_csv.ReadOptions(column_names=names), form, cells)
+        except pa.ArrowInvalid:
+            continue
+        lines: Any = range(first, first + len(table))
+        # Without quotation marks, a byte that is in no cell and ends none is an empty line.
+        held = sum(compute.sum(compute.binary_length(column)).as_py() or 0 for column in table)
+        if b'"' in data or held + width * len(table) != len(text) + (data[-1:] != b"\n"):
+            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+            lines = first + np.flatnonzero(np.diff(np.r_[-1, ends, len(text)]) > 1)
+        if len(lines) == len(table):
+            body = table.to_pandas().set_axis(range(width), axis=1)
+            body = body.apply(_unquoted) if not quote and b'"' in data else body
+            return body.set_axis(pd.Index(lines, name="line"))
+    return None
 
 
-def _first_line_of_each_row(text: str, sep: str, width: int, start: int) -> np.ndarray:
-    """A slow, strict pass for when rows are not lines. It names the line that is at fault."""
-    lines = (line.strip(" ") for line in text.split("\n"))
-    if sep == _SPACE:
-        lines = (re.sub(" +", " ", line) for line in lines)
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
-    numbers = [start + 1]
+def _unquoted(cells: pd.Series) -> pd.Series:
+    quoted = cells.str.fullmatch('"([^"]|"")*"')
+    return cells.mask(quoted, cells.str[1:-1].str.replace('""', '"')) if quoted.any() else cells
+
+
+def _irregular_rows(
+    data: bytes, sep: str, width: int, line: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row and its first line, by Python's slower parser, which can name a faulty line."""
+    held: list[str] = []  # The lines of the row that is being read.
+
+    def lines() -> Iterator[str]:
+        for text in map(bytes.decode, io.BytesIO(data + b"\n")):
+            held.append(text)
+            yield "" if len(held) == 1 and _is_comment(text, sep, line) else text
+
     try:
-        for row in reader:
-            if len(row) > width:
-                raise too_many_cells(numbers[-1], row, width)
-            numbers.append(start + reader.line_num + 1)
+        for row in csv.reader(lines(), delimiter=sep, skipinitialspace=True):
+            if len(held) > 1:
+                _check_spanning_row(held, sep, width, line)
+            if len(row) > width and filled_width(row) > width:
+                raise too_many_cells(line, row, width)
+            if row:
+                yield line, row[:width] + [""] * (width - len(row))
+            line += len(held)
+            held.clear()
     except csv.Error as error:
-        problem = f"a quotation mark is not closed ({error})"
-        raise RowError(f"line {numbers[-1]}", problem) from error
-    return np.array(numbers)
+        raise RowError(f"line {line}: a quotation mark is not closed ({error})") from error
+
+
+def _is_comment(text: str, sep: str, line: int) -> bool:
+    """A row whose first id is #7 is no comment."""
+    if text[0] not in "#%`" or not (_COMMENT.match(text) or (sep not in text and " " in text)):
+        return False
+    if sep != _SPACE and any(map(NUMBER.fullmatch, _split(text, sep)[1:])):
+        remedy = "delete the line, or put its first cell in quotes"
+        raise RowError(f"line {line}: {text.strip()[:80]!r} may be a comment or a row; {remedy}")
+    return True
+
+
+def _check_spanning_row(lines: list[str], sep: str, width: int, first: int) -> None:
+    """Refuse a row of several lines that is badly quoted, or whose lines each look like a row."""
+    list(csv.reader(map(str.strip, lines), delimiter=sep, skipinitialspace=True, strict=True))
+    shapes = {tuple(bool(NUMBER.fullmatch(c.strip())) for c in text.split(sep)) for text in lines}
+    if len(shapes) == 1 and len(shapes.pop()) == width:
+        raise RowError(
+            f"line {first}: quotation marks join {len(lines)} lines that each look like a row; "
+            "remove the marks or, if the lines are one row, save the table as .parquet"
+        )

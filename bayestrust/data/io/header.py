@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from bayestrust.data.io.raw import NUMBER
-from bayestrust.data.io.request import ColumnRequest
+from bayestrust.data.columns import ColumnRequest
+from bayestrust.data.spare_columns import NUMBER, SIGN_WORDS
 
 
 def find_header(rows: Sequence[Sequence[str]], request: ColumnRequest) -> int | None:
@@ -28,12 +28,19 @@ def find_header(rows: Sequence[Sequence[str]], request: ColumnRequest) -> int | 
         return None
     if request.header or request.by_name or not request.kinds:
         return first
-    return first if request.candidates(rows[first]) else None
+    # The word trust may head a column, or be its first cell.
+    has_signs = all(len(row) > 2 and row[2].lower() in SIGN_WORDS for row in rows[first:] if row)
+    return first if request.candidates(rows[first]) and not has_signs else None
+
+
+def filled_width(row: Sequence[str]) -> int:
+    """How many cells a row has, without the empty ones at its end."""
+    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
-    """How many cells most rows have, without the empty ones at their end."""
-    widths = Counter(max(n for n, cell in enumerate(row) if cell) + 1 for row in rows if any(row))
+    """How many cells most rows have."""
+    widths = Counter(filled_width(row) for row in rows if any(row))
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 

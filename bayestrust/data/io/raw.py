@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import pandas as pd
 
 from bayestrust.core.errors import InputError
-
-# A cell that looks like a number, with either decimal mark.
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 class RawTable(NamedTuple):
@@ -25,19 +21,7 @@ class RawTable(NamedTuple):
 
 
 class RowError(InputError):
-    """A fault at one place in a file, such as "line 7". The reader adds the file's name."""
-
-    def __init__(self, place: str, problem: str) -> None:
-        super().__init__(f"{place}: {problem}")
-
-
-def too_many_cells(line: object, row: Sequence[str], width: int) -> RowError:
-    """The error for a line with more cells than the table has columns."""
-    return RowError(
-        f"line {line}",
-        f"{len(row)} cells where {width} are expected: {', '.join(map(repr, row))[:200]}; "
-        "a value that holds the separator needs quotes",
-    )
+    """A fault whose message starts with its place, such as "line 7"."""
 
 
 def from_frame(table: pd.DataFrame, unit: str = "row") -> RawTable:
@@ -48,23 +32,24 @@ def from_frame(table: pd.DataFrame, unit: str = "row") -> RawTable:
     return RawTable(None if names == [str(n) for n in range(len(names))] else names, body)
 
 
-def decoded(data: bytes, encoding: str) -> str:
+def as_utf8(data: bytes, encoding: str) -> bytes:
     """The text, without a byte-order mark and with every line ended by a line feed."""
     remedy = "name the file's encoding with encoding= (--encoding), such as cp1252 or utf-16"
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
-    except LookupError as error:
+        if encoding != "utf-8" or not data.isascii():
+            data = data.decode(encoding).removeprefix("\ufeff").encode()
+    except (LookupError, TypeError) as error:
         raise InputError(f"unknown encoding {encoding!r}") from error
     except UnicodeDecodeError as error:
         line, bad = data.count(b"\n", 0, error.start) + 1, data[error.start : error.end]
-        raise RowError(f"line {line}", f"{bad!r} is not {encoding} text; {remedy}") from error
-    if "\r" in text:
+        raise RowError(f"line {line}: {bad!r} is not {encoding} text; {remedy}") from error
+    if b"\r" in data:
         # Python's csv module on Windows, without newline="", ends lines with two returns.
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if (nul := text.find("\0")) >= 0:
-        line = text.count("\n", 0, nul) + 1
-        raise RowError(f"line {line}", f"a NUL character is not text; remove it, or {remedy}")
-    return text
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if (nul := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, nul) + 1
+        raise RowError(f"line {line}: a NUL character is not text; remove it, or {remedy}")
+    return data
 
 
 @contextmanager

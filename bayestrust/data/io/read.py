@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayestrust.core.errors import DataWarning, InputError
-from bayestrust.data.columns import LINK_FIELDS, RATING_FIELDS
+from bayestrust.data.columns import (
+    LINK_FIELDS,
+    OPTIONAL_LINK_FIELDS,
+    RATING_FIELDS,
+    TIME_FIELD,
+    ColumnRequest,
+    Columns,
+)
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.io import cells, dates
 from bayestrust.data.io.formats import open_table
 from bayestrust.data.io.raw import RowError
-from bayestrust.data.io.request import ColumnRequest, Columns
 from bayestrust.data.io.selection import select_columns
-from bayestrust.data.links import link_weights
+from bayestrust.data.link_tables import both_ways, check_one_target_a_row, link_weights
+from bayestrust.data.spare_columns import SIGN_WORDS, words
 
 type File = str | PathLike[str]
-
-_OPTIONAL_RATING_FIELDS = {"time": "time"}
-_OPTIONAL_LINK_FIELDS = {"weight": "number", "time": "time"}
 
 
 class FileLayout(TypedDict, total=False):
@@ -44,6 +50,7 @@ def read(
     *,
     scale: Sequence[float] | None = None,
     max_weight: float = 1.0,
+    unrated: float | Sequence[float] | None = None,
     columns: Columns = None,
     trust_columns: Columns = None,
     **layout: Unpack[FileLayout],
@@ -58,12 +65,14 @@ def read(
     ratings : str or path
         Delimited text, Parquet, Excel or JSON, perhaps compressed. A sheet or an archived file is
         named as if in a folder: "book.xlsx/March", "set.zip/ratings.txt".
-    trust : str, path, DataFrame or networkx graph, optional
+    trust : str, path, table, matrix or networkx graph, optional
         The links: source, target, and optionally weight and time.
     scale : sequence of float, optional
         The scale's two ends, or every level. By default it is read off the ratings.
     max_weight : float
         Link weights are divided by this, and must then lie in [-1, 1].
+    unrated : float or list of float, optional
+        The codes that mean "seen, not rated", such as -1. Their rows are not ratings.
     columns : dict or list, optional
         The column of each field by name, `{"user": "who"}`, or the field of each column in
         order, `["user", "item", "-", "rating"]`. "-" skips a column or an optional field.
@@ -90,25 +99,15 @@ def read(
     0  007   Up     4.5
     1    7   Up     2.0
     """
-    table = _read(
-        ratings,
-        ColumnRequest(RATING_FIELDS, _OPTIONAL_RATING_FIELDS, columns, layout.get("header")),
-        layout,
-    )
+    table = _read(ratings, ColumnRequest(RATING_FIELDS, TIME_FIELD, columns, "columns"), layout)
     user_columns = [(table, "user")]
     if isinstance(trust, str | PathLike):
-        request = ColumnRequest(
-            LINK_FIELDS,
-            _OPTIONAL_LINK_FIELDS,
-            trust_columns,
-            layout.get("header"),
-            is_trust_file=True,
-        )
+        request = ColumnRequest(LINK_FIELDS, OPTIONAL_LINK_FIELDS, trust_columns, "trust_columns")
         trust = _read(trust, request, layout)
         user_columns += [(trust, "source"), (trust, "target")]
     _unify_id_types(user_columns)
     _unify_id_types([(table, "item")])
-    return Dataset(table, trust, scale=scale, max_weight=max_weight)
+    return Dataset(table, trust, scale=scale, max_weight=max_weight, unrated=unrated)
 
 
 def read_links(
@@ -146,11 +145,13 @@ def read_links(
     2       ann    bob     0.8
     3       bob     cy    -0.5
     """
-    table = read_table(path, LINK_FIELDS, _OPTIONAL_LINK_FIELDS, columns=columns, **layout)
+    table = read_table(path, LINK_FIELDS, OPTIONAL_LINK_FIELDS, columns=columns, **layout)
     if table.empty:
         raise InputError(f"{path} holds no links")
+    sources = pd.Index(table["source"].unique())
+    check_one_target_a_row(table, sources, pd.Index(table["target"].unique()).difference(sources))
     table["weight"] = link_weights(table, max_weight)
-    return table[[field for field in LINK_FIELDS | _OPTIONAL_LINK_FIELDS if field in table]]
+    return table[[field for field in LINK_FIELDS | OPTIONAL_LINK_FIELDS if field in table]]
 
 
 def read_table(
@@ -164,7 +165,7 @@ def read_table(
     """Read some fields, or every column, of any table.
 
     With no fields, each column keeps its own name. It is read as numbers where it holds nothing
-    else, with NaN for an empty cell, and otherwise as text.
+    else, and otherwise as text. An empty cell or NA is missing, and None is text.
 
     Parameters
     ----------
@@ -196,7 +197,7 @@ def read_table(
     2        acme   1.0
     3        bolt   0.0
     """
-    request = ColumnRequest(required or {}, optional or {}, columns, layout.get("header"))
+    request = ColumnRequest(required or {}, optional or {}, columns, "columns")
     table = _read(path, request, layout)
     ids = [field for field in table if request.kinds.get(field) == "id"]
     ends = [field for field in ids if field in LINK_FIELDS]
@@ -214,80 +215,55 @@ def _read(path: File, request: ColumnRequest, layout: FileLayout) -> pd.DataFram
         raise TypeError(f"unknown option {min(unknown)!r}")
     if (decimal := layout.get("decimal")) not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ','; got {decimal!r}")
-    with _naming_errors(path):
-        raw = open_table(
-            Path(path).expanduser(),
-            request,
-            sep=layout.get("sep"),
-            decimal=decimal,
-            encoding=layout.get("encoding", "utf-8"),
-        )
-        table = select_columns(raw, request)
-    # From here on, errors take the file's name and the line from the table.
-    table.attrs["file"] = str(path)
-    for field in list(table):
-        table[field] = _converted(table, field, request.kinds.get(field), raw.sep, layout)
-    if raw.undirected and request.required == LINK_FIELDS:
-        table = _both_ways(table)
-    return table
-
-
-def _both_ways(links: pd.DataFrame) -> pd.DataFrame:
-    """Each link and its reverse."""
-    if {links[end].dtype.kind for end in LINK_FIELDS} != {"i"}:
-        links = links.astype(dict.fromkeys(LINK_FIELDS, "str"))
-    reverse = links.rename(columns={"source": "target", "target": "source"})
-    return pd.concat([links, reverse[links["source"] != links["target"]]])
-
-
-@contextmanager
-def _naming_errors(path: File) -> Iterator[None]:
-    """Put the file's name before every error."""
+    request = replace(request, header=layout.get("header"))
     try:
-        yield
+        raw = open_table(Path(path).expanduser(), request, layout)
+        table = select_columns(raw, request, str(path))
     except RowError as error:
         raise InputError(f"{path}, {error}") from error.__cause__
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error.__cause__
+        raise type(error)(f"{path}: {error}") from error.__cause__
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
+    # From here on, errors take the file's name and the line from the table.
+    table.attrs["file"] = str(path)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow's conversions release the GIL.
+        convert = partial(_converted, table, request.kinds, raw.sep, layout)
+        values = dict(zip(table, pool.map(convert, table), strict=True))
+    table = pd.DataFrame(values, table.index, copy=False)
+    table.attrs["file"] = str(path)
+    if request.required == LINK_FIELDS and (raw.undirected or "direction" in table):
+        _unify_id_types([(table, end) for end in LINK_FIELDS])
+        return both_ways(table.assign(direction="undirected") if raw.undirected else table)
+    return table
 
 
 def _converted(
-    table: pd.DataFrame, field: str, kind: str | None, sep: str | None, layout: FileLayout
+    table: pd.DataFrame, kinds: Mapping[str, str], sep: str | None, layout: FileLayout, field: str
 ) -> Any:
     """One column of cells as the kind of value that its field holds."""
-    decimal = layout.get("decimal")
+    kind, decimal = kinds.get(field), layout.get("decimal")
     if table[field].dtype == object:
         nested = ~table[field].map(pd.api.types.is_hashable).to_numpy(bool)
-        cells.refuse_cells(table, field, nested, "is not a single value")
+        cells.refuse_cells(table, field, nested, "is not a single value; give each its own row")
     if kind == "id":
         return cells.ids(table, field, formulas_guarded=sep is not None)
-    if kind == "number":
-        return cells.numbers(table, field, decimal, sep)
     if kind == "time":
         return dates.times(table, field, layout.get("date_format"), decimal, sep)
-    # A column of no stated kind: dates stay, numbers become numbers, and the rest is text.
-    if table[field].dtype.kind == "M":
-        return table[field]
-    values, is_text = cells.as_numbers(table, field, decimal, sep)
-    if is_text.any():
-        text = table[field].astype("str").str.strip()
-        return text.mask(text == "")
-    whole = (np.abs(values) < 2**53).all() and (values == values.round()).all()
-    return values.astype("int64") if whole else values
+    if kind is None or (field == "weight" and words(table[field].head(1)).isin(SIGN_WORDS).any()):
+        return cells.observations(table, field, decimal, sep)
+    return cells.numbers(table, field, decimal, sep)
 
 
 def _unify_id_types(columns: list[tuple[pd.DataFrame, str]]) -> None:
     """Make columns that name the same things all text, unless all are numbers."""
     if all(table[field].dtype.kind == "i" for table, field in columns):
         return
-    names = []
     for table, field in columns:
-        column = table[field].astype("category")
-        table[field] = column.cat.rename_categories(column.cat.categories.astype("str"))
-        names.append(table[field].cat.categories)
-    if twins := cells.near_twins(names[0].append(names[1:]).unique()):
+        if table[field].dtype != "category":
+            table[field] = table[field].astype("str").astype("category")
+    first, *others = (table[field].cat.categories for table, field in columns)
+    if twins := cells.near_twins(first.append(others).unique() if others else first):
         files = " and ".join(dict.fromkeys(table.attrs["file"] for table, _ in columns))
         message = f"{files}: {twins[0]!r} and {twins[1]!r} differ, so they count as two ids"
         warnings.warn(message, DataWarning, stacklevel=3)

@@ -2,148 +2,140 @@
 
 from __future__ import annotations
 
-import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from bayestrust.core.errors import InputError
-from bayestrust.data.io import cells
-from bayestrust.data.io.raw import NUMBER, RawTable, RowError, too_many_cells
-from bayestrust.data.io.request import ColumnRequest
+from bayestrust.data.columns import LINK_FIELDS, SKIP, ColumnRequest, listed
+from bayestrust.data.io.delimited import too_many_cells
+from bayestrust.data.io.header import filled_width
+from bayestrust.data.io.raw import RawTable, RowError
+from bayestrust.data.link_tables import is_link_matrix, stacked
+from bayestrust.data.spare_columns import (
+    EARLIEST_TIMESTAMP,
+    NUMBER,
+    is_saved_index,
+    match_columns,
+    words,
+)
 
-# Unix time passed this in 1973, and no rating or weight comes near it.
-_EARLIEST_TIMESTAMP = 1e8
-_SAVED_INDEX = re.compile(r"|Unnamed: \d+|index|level_0|id|row|#", re.IGNORECASE)
-_DISTRUST_WORDS = r"(?i)distrust|foe|enemy|block|negative|-$"
 
-
-def select_columns(raw: RawTable, request: ColumnRequest) -> pd.DataFrame:
+def select_columns(raw: RawTable, request: ColumnRequest, file: str) -> pd.DataFrame:
     """The requested columns under their fields' names. An empty optional column is left out."""
     names, body = _trimmed(raw)
     if names is None and body.empty:
         raise InputError("it is empty")
     first = [str(cell) for cell in body.iloc[0]] if len(body) else names or []
-    chosen = request.choose(names, first)
-    if names is None:
-        _check_unnamed(body, chosen, request, first)
-    elif not request.in_order:
-        chosen = _settle_other_columns(names, body, chosen, request)
-    kept = {
-        field: body[n]
-        for field, n in chosen.items()
-        # The first cell usually shows that a column is not empty, at no cost.
-        if field not in request.optional or _any_cell(body[n].head(1)) or _any_cell(body[n])
-    }
+    if request.required == LINK_FIELDS and not NUMBER.fullmatch((names or first)[0]):
+        rows = body if names else body.iloc[1:]
+        matrix = rows.set_index(0).set_axis((names or first)[1:], axis=1)
+        if is_link_matrix(matrix):
+            return stacked(matrix)
+    if request.in_order:
+        if len(request.in_order) != len(first):
+            raise InputError(
+                f"{request.option} lists {len(request.in_order)} columns and there are "
+                f"{len(first)}: {listed(names or first)}; write - for each one to skip"
+            )
+        chosen = {str(field): n for n, field in enumerate(request.in_order) if field not in SKIP}
+    elif names is None:
+        chosen = _in_usual_order(body, request, first)
+    elif request.kinds:
+        chosen = match_columns(body.set_axis(names, axis=1), request, file)
+    else:
+        chosen = _every_column(names, body, request)
+    if names is None and request.header is None and _looks_like_names(body[list(chosen.values())]):
+        raise RowError(
+            f"{body.index.name} {body.index[0]}: {listed(first)} may be a header or a row; if a "
+            "header, give header=True (--header) and each field's column with "
+            f"{request.flag(','.join(f'{field}=NAME' for field in chosen))}; if not, give "
+            "header=False (--no-header)"
+        )
+    kept = {f: body[n] for f, n in chosen.items() if f not in request.optional or _any(body[n])}
     return pd.DataFrame(kept, copy=False)
-
-
-def _settle_other_columns(
-    names: list[str], body: pd.DataFrame, chosen: dict[str, int], request: ColumnRequest
-) -> dict[str, int]:
-    """Deal with the columns that no field asked for: saved indexes, weights and signs."""
-    indexes = [n for n, name in enumerate(names) if _is_saved_index(name, body[n])]
-    if not request.kinds:
-        unused = [n for n, name in enumerate(names) if not name and _blank(body[n]).all()]
-        return {field: n for field, n in chosen.items() if n not in indexes + unused}
-    if "weight" in chosen:
-        # Beside a weight, a column of signs says which links are distrust.
-        others = [n for n in range(len(names)) if n != chosen["weight"]]
-        signs = [n for n in others if names[n].lower() == "sign"]
-        return {**chosen, "sign": signs[-1]} if signs else chosen
-    if "weight" in request.optional and "weight" not in request.by_name:
-        spare = [n for n in body if n not in (*chosen.values(), *indexes)]
-        _check_no_weights_missed({names[n]: body[n] for n in spare}, request)
-    return chosen
 
 
 def _trimmed(raw: RawTable) -> tuple[list[str] | None, pd.DataFrame]:
     """The names and the body, without empty rows, repeated headers and empty last columns."""
     names, body = raw.names, raw.body
-    if body.shape[1]:
-        # Only the few rows with an empty first cell need a closer look.
-        suspects = body[_blank(body[0])]
-        empty = np.logical_and.reduce([_blank(suspects[n]) for n in body])
-        body = body.drop(index=suspects.index[empty]) if empty.any() else body
-    if names and raw.sep and (same := body[0] == names[0]).any():
-        repeats = (body[same].iloc[:, : len(names)] == names).all(axis=1)
-        body = body.drop(index=repeats.index[repeats])
+    if body.shape[1] and body[0].dtype == "str":
+        # Only the few rows that start with a gap, a space or the first name need a closer look.
+        cells = pa.array(body[0])
+        suspect = compute.or_(compute.less(cells, "!"), compute.equal(cells, (names or [""])[0]))
+        if compute.any(suspect).as_py():
+            text = body[np.asarray(suspect.fill_null(True))].apply(words)
+            is_header = text.eq([name.lower() for name in names]).all(axis=1) if names else False
+            body = body.drop(index=text.index[text.eq("").all(axis=1) | is_header])
     width = body.shape[1]
-    n_named = max((n + 1 for n, name in enumerate(names or ()) if name), default=0)
-    while width > n_named and _blank(body[width - 1]).all():
+    n_named = filled_width(names or ())
+    while width > n_named and not _any(body[width - 1]):
         width -= 1
     for n in range(n_named, width) if names and raw.sep else ():
         # Under an empty heading, words are someone's notes, but digits are half of a number.
-        spilled = ~_blank(body[n]) if n >= len(names or ()) else body[n].str.isdigit().to_numpy()
-        if spilled.any():
-            row = body.iloc[spilled.argmax(), :width]
-            raise too_many_cells(row.name, list(row), n_named)
-    names = names and [*names, *[""] * width][:width]
-    return names, body.iloc[:, :width]
+        if len(spilled := body[body[n].str.isdigit()]):
+            raise too_many_cells(spilled.index[0], list(spilled.iloc[0, :width]), n_named)
+    return names and names[:width], body.iloc[:, :width]
 
 
-def _blank(column: pd.Series) -> np.ndarray:
-    if column.dtype == "str":
-        return (column.isna() | (column == "") | column.str.isspace()).to_numpy()
-    return column.isna().to_numpy()
+def _any(column: pd.Series) -> bool:
+    """Whether any cell is filled. The first usually shows it, at no cost."""
+    return any((words(cells) != "").any() for cells in (column.head(1), column))
 
 
-def _any_cell(column: pd.Series) -> bool:
-    return not _blank(column).all()
+def _every_column(names: list[str], body: pd.DataFrame, request: ColumnRequest) -> dict[str, int]:
+    """All columns that hold data, under their own names unless the user gave others."""
+    renamed = {n: field for field, n in request.choose(names).items()}
+    chosen: dict[str, int] = {}
+    for n, name in enumerate(names):
+        skipped = n not in renamed and request.by_name.get(name, name or "?") in SKIP[:2]
+        if not skipped and not is_saved_index(name, body[n]) and (name or _any(body[n])):
+            field = renamed.get(n, unicodedata.normalize("NFC", name) or f"column {n + 1}")
+            if chosen.setdefault(field, n) != n:
+                raise InputError(f"it has two columns named {field!r}")
+    return chosen
 
 
-def _is_saved_index(name: str, column: pd.Series) -> bool:
-    """Whether this column holds the row numbers that pandas or R saved with the table."""
-    if not _SAVED_INDEX.fullmatch(name):
-        return False
-    head = column.head(1000).astype("str").str.strip()
-    return bool(head.str.isdigit().all()) and head.is_unique
-
-
-def _check_no_weights_missed(spare: dict[str, pd.Series], request: ColumnRequest) -> None:
-    """Refuse links whose weights may be in a spare column: distrust would be read as trust."""
-    for name, column in spare.items():
-        text = cells.by_distinct(column)[0].loc[lambda text: text != ""]
-        numeric = text.str.fullmatch(f"(?i){NUMBER.pattern}|true|false").all()
-        if len(text) and (numeric or text.str.match(_DISTRUST_WORDS).any()):
-            raise InputError(
-                f"its column {name!r} may hold the weights, from -1 to 1; say so with "
-                f"{request.remedy(f'weight={name}')}, or give weight=- if it has none"
-            )
-
-
-def _check_unnamed(
-    body: pd.DataFrame, chosen: dict[str, int], request: ColumnRequest, first: list[str]
-) -> None:
-    """Refuse a table without a header where its cells speak against the assumed order."""
-    if request.header is None and _looks_like_names(body, chosen):
-        raise RowError(
-            f"{body.index.name} {body.index[0]}",
-            f"{', '.join(map(repr, first))} may be a header "
-            f"or a row; if a header, give header=True (--header) and "
-            f"{request.remedy(','.join(chosen))}, and otherwise header=False (--no-header)",
+def _in_usual_order(body: pd.DataFrame, request: ColumnRequest, first: list[str]) -> dict[str, int]:
+    """The fields of a table without a header, unless its cells speak against their usual order."""
+    seen = f"it has {len(first)} column{'s' * (len(first) != 1)} and no header, starting "
+    seen += listed(first)
+    if len(first) < len(request.required):
+        raise InputError(
+            f"{seen}, and needs {', '.join(request.required)}; sep= (--sep) splits them"
         )
-    if request.in_order:
-        return
+    head = body.head(1000).apply(pd.to_numeric, errors="coerce")
+    is_square = len(body) == len(first) > 2 and head.notna().all(axis=None)
+    if (
+        request.required == LINK_FIELDS
+        and is_square
+        and (len(first) > 4 or head.abs().max(axis=None) <= 1)
+    ):
+        raise InputError(f"{seen}; if it is a matrix, put the users' ids in a first row and column")
+    fields = ", ".join(request.kinds) or "a name"
+    remedy = f"say what each holds ({fields}, or - to skip it) with {request.flag('A,B,...')}"
+    remedy += "" if any(map(NUMBER.fullmatch, first)) else ", and if that is a header, header=True"
+    if request.by_name or len(first) > len(request.kinds):
+        raise InputError(f"{seen}; {remedy}")
+    chosen = {field: n for n, field in enumerate(request.kinds) if n < len(first)}
     for field, n in chosen.items():
-        values = pd.to_numeric(body[n].head(1000), errors="coerce").dropna()
-        if request.kinds[field] == "id" or body[n].dtype.kind == "M" or not len(values):
-            continue
-        are_timestamps = (values >= _EARLIEST_TIMESTAMP).mean() > 0.5
-        if are_timestamps != (request.kinds[field] == "time"):
-            raise InputError(
-                request.no_header_message(first, f", and column {n + 1} is an unlikely {field}")
-            )
+        kind, values = request.kinds[field], head[n].dropna()
+        are_timestamps = (values >= EARLIEST_TIMESTAMP).mean() > 0.5
+        if kind != "id" and len(values) and are_timestamps != (kind == "time"):
+            raise InputError(f"{seen}, and column {n + 1} is an unlikely {field}; {remedy}")
+    return chosen
 
 
-def _looks_like_names(body: pd.DataFrame, chosen: dict[str, int]) -> bool:
+def _looks_like_names(body: pd.DataFrame) -> bool:
     """Whether the first row has only words, and words unlike the cells below them."""
     if len(body) < 2 or any(NUMBER.fullmatch(str(cell).strip()) for cell in body.iloc[0]):
         return False
-    text = body[list(chosen.values())].astype("str")
-    first, rest = text.iloc[0], text.iloc[1:]
+    first, rest = body.iloc[0].astype("str"), body.iloc[1:].astype("str")
     # A word above a column of numbers is a name.
-    if any(rest[n].head(1000).str.strip().str.fullmatch(NUMBER.pattern).all() for n in rest):
+    if any(words(rest[n].head(1000)).str.fullmatch(NUMBER.pattern).all() for n in rest):
         return True
     # Otherwise it is one if it never comes again, although the cells below it often do.
     if any(rest[n].isin(first).any() for n in rest):

@@ -1,5 +1,6 @@
 """Archives, Parquet, Excel, JSON and graph files."""
 
+import gzip
 import json
 import tarfile
 import zipfile
@@ -8,6 +9,8 @@ import networkx as nx
 import pandas as pd
 import pyarrow as pa
 import pytest
+import scipy.io
+from scipy import sparse
 
 import bayestrust as bt
 from bayestrust.data import read_links
@@ -144,3 +147,90 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(tmp_path, suffix):
     (tmp_path / f"g.{suffix}").write_text("from,to\na,b\n")
     with pytest.raises(bt.InputError, match=rf"g\.{suffix}.* not "):
         read_links(tmp_path / f"g.{suffix}")
+
+
+def links_in(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    return sorted(read_links(tmp_path / name).itertuples(index=False, name=None))
+
+
+VERTICES = '% a note\n*Network club\n*Vertices 3\n1 "ann"\n2 "bo b"\n3 "cy"\n'
+
+
+@pytest.mark.parametrize(
+    "sections", ["*Arcs\n1 2 -1\n*Edges\n2 3\n", "*edges\n2 3 1\n\n*Arcs\n*Arcs\n1 2 -1"]
+)
+def test_every_section_of_a_pajek_file_keeps_its_direction(tmp_path, sections):
+    expected = [("ann", "bo b", -1), ("bo b", "cy", 1), ("cy", "bo b", 1)]
+    assert links_in(tmp_path, "g.net", VERTICES + sections) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("g.net", VERTICES + "*Arcslist\n1 2 3\n", r"'\*Arcslist' is not read; export"),
+        ("g.net", VERTICES + '*Arcs :2 "dislikes"\n1 2\n', "dislikes.* is not read"),
+        ("g.net", VERTICES.replace("cy", "ann") + "*Arcs\n1 2\n", "the same label"),
+        ("g.net", VERTICES.replace("3\n1", "4\n1") + "*Arcs\n1 2\n", "followed by 3 vertices"),
+        ("g.dot", "digraph { a -> b }", r"\.dot files are not read: export"),
+        ("g.mtx", "%%MatrixMarket matrix array real general\n1 1\n1\n", "dense"),
+        (
+            "g.mtx",
+            "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 2 1\n",
+            "not a readable",
+        ),
+        ("g.mtx", f"%%MatrixMarket matrix coordinate real general\n2 2 {10**10}\n", "too short"),
+        ("g.json", "[" * 100_000, "not a readable JSON"),
+    ],
+    ids=range(9),
+)
+def test_what_a_library_would_misread_is_refused_by_name(tmp_path, name, text, message):
+    with pytest.raises(bt.InputError, match=message):
+        links_in(tmp_path, name, text)
+
+
+def test_a_table_named_like_a_pajek_file_is_a_table(tmp_path):
+    assert links_in(tmp_path, "g.net", "source_id:token\ttarget_id:token\n1\t2\n") == [(1, 2, 1)]
+
+
+def test_matrix_market_as_scipy_writes_it(tmp_path):
+    path = tmp_path / "m.mtx"
+    scipy.io.mmwrite(
+        path, sparse.coo_array([[0, 1], [-1, 0]]), "friends", symmetry="skew-symmetric"
+    )
+    assert sorted(read_links(path).to_numpy().tolist()) == [[1, 2, 1], [2, 1, -1]]
+    scipy.io.mmwrite(path, sparse.coo_array([[0, 4, 1]]))
+    assert bt.read(path).ratings.to_numpy().tolist() == [[1, 2, 4], [1, 3, 1]]
+    pattern = "%MatrixMarket matrix coordinate pattern symmetric\n%---\n3 3 1\n3 1\n"
+    assert links_in(tmp_path, "g.txt", pattern) == [(1, 3, 1), (3, 1, 1)]
+
+
+def test_a_folder_of_parquet_files(tmp_path):
+    RATINGS.to_parquet(tmp_path / "r.parquet", partition_cols=["item"])
+    found = bt.read(tmp_path / "r.parquet").ratings.sort_values("time", ignore_index=True)
+    pd.testing.assert_frame_equal(found, RATINGS)
+
+
+def test_a_file_that_expands_too_far_is_refused(tmp_path):
+    rows = b"1,1,5\n" * 1_000_000
+    (tmp_path / "r.csv.gz").write_bytes(gzip.compress(rows) * 2000)
+    with zipfile.ZipFile(tmp_path / "r.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive:
+        archive.writestr("r.csv", rows * 11)
+    (tmp_path / "r.jsonl").write_text("".join(f'{{"user":1,"tag{n}":1}}\n' for n in range(5000)))
+    (tmp_path / "r.csv").write_text(f"user,item,rating{',x' * 5000}\n" + "1,1,5\n" * 5000)
+    for path in tmp_path.iterdir():
+        with pytest.raises(bt.LimitError, match=f"{path.name}: .* the limit is"):
+            bt.read(path)
+
+
+def test_stray_cells_far_to_the_right_cost_nothing(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    rows = [["user", "item", "rating"], *([n, 0, n % 5 + 1] for n in range(1500))]
+    for row in rows:
+        book.active.append(row)
+    book.active["XFD1"] = book.active["XFC900"] = "note"
+    book.save(tmp_path / "r.xlsx")
+    lines = [",".join(map(str, row)) + "," * 20_000 * (n < 2) for n, row in enumerate(rows)]
+    (tmp_path / "r.csv").write_text("\n".join(lines))
+    for path in tmp_path.iterdir():
+        assert bt.read(path).ratings.to_numpy().tolist() == rows[1:]

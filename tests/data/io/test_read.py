@@ -2,6 +2,7 @@
 
 import csv
 import io
+from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 import bayestrust as bt
 from bayestrust.cli import output
 from bayestrust.data import read_links, read_table
-from bayestrust.data.io import delimited
+from bayestrust.data.io.delimited import split_rows
 
 CLEAN = "user,item,rating\nann,007,4.5\nbob,7,3\nJosé,NA,1\n"
 ROWS = [["ann", "007", 4.5], ["bob", "7", 3.0], ["José", "NA", 1.0]]
@@ -286,6 +287,7 @@ def test_decimal_and_thousands_marks(file, cells, decimal, expected):
     ("text", "expected"),
     [
         ("1 2\n2 3\n", [[1, 2, 1], [2, 3, 1]]),
+        ("a b trust\nb c distrust\n", [["a", "b", 1], ["b", "c", -1]]),
         ("Ann Lee,Bob Ray\n", [["Ann Lee", "Bob Ray", 1]]),
         ("a b 0,5\n", [["a", "b", 0.5]]),
         ("Trustee,Truster,note\n1,a,old\n", [["a", "1", 1]]),
@@ -307,7 +309,7 @@ def test_edge_lists(file, text, expected):
         ("1,2,4\n2,3,-10\n", "line 1: weight 4.0 is outside .*--max-weight 10"),
         ("1,2,1200000000\n", "column 3 is an unlikely weight"),
         ("from,to,liking\n1,2,-1\n", "'liking' may hold the weights"),
-        ("from,to,kind\n1,2,trust\n2,1,distrust\n", "'kind' may hold the weights"),
+        ("from,to,kind\n1,2,colleague\n2,1,distrust\n", "'kind' may hold the weights"),
         ("user,follower\n1,2\n", "no column 'target'"),
         ("left,right\n1,2\n", "may be a header"),
         ("left,right\n" + "a,b\n" * 20, "may be a header"),
@@ -379,5 +381,62 @@ def test_what_pythons_csv_module_writes_is_read_with_its_line_numbers(records, s
     for record in records:
         lines.append(text.getvalue().count("\n") + 1)
         csv.writer(text, delimiter=sep, lineterminator="\n").writerow(record)
-    body = delimited.split_rows(text.getvalue(), sep, 3, 0)
+    body = split_rows(text.getvalue().encode(), sep, 3, [])
     assert rows(body) == list(map(list, records)) and body.index.tolist() == lines
+
+
+REVIEWS = ["fine", '"Best ever', "fine", 'too small at 7"', '"Good" enough', '"', "fine"]
+
+
+def reviews(sep, texts):
+    lines = (sep.join([f"u{n}", "x", str(n % 5 + 1), text]) for n, text in enumerate(texts))
+    return "\n".join([sep.join(["user", "item", "rating", "review"]), *lines]) + "\n"
+
+
+def test_stray_quotation_marks_lose_no_row(file):
+    assert len(bt.read(file(reviews("\t", REVIEWS)))) == len(REVIEWS)
+    for text in (reviews(",", REVIEWS[:4]), reviews("\t", REVIEWS[:4]) + "# the end\n"):
+        with pytest.raises(bt.InputError, match="line 3: quotation marks join 3 lines"):
+            bt.read(file(text))
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.text('a"', max_size=3), min_size=2, max_size=5),
+    st.sampled_from(",\t;"),
+    st.sampled_from(["", "\n", "\n\n"]),
+    st.booleans(),
+)
+def test_whatever_the_quotation_marks_every_row_is_read_or_none(texts, sep, end, spaced):
+    lines = [f"{n}{sep}{text}" for n, text in enumerate(texts)]
+    text = lines[0] + "\n" * (1 + spaced) + "\n".join(lines[1:]) + end
+    with suppress(bt.InputError):
+        body = split_rows(text.encode(), sep, 2, [])
+        assert body[0].to_dict() == {1 + n + (n and spaced): str(n) for n in range(len(texts))}
+
+
+@pytest.mark.parametrize("sep", ",\t")
+def test_a_quoted_review_may_span_lines(file, sep):
+    texts = ["fine", f'"Long{sep} ""dull""\n\n# and sad"', "fine"]
+    table = read_table(file(reviews(sep, texts)))
+    assert table["review"].to_dict() == {2: "fine", 3: f'Long{sep} "dull"\n\n# and sad', 6: "fine"}
+
+
+def test_a_mixed_table_keeps_labels_numbers_and_gaps(file):
+    text = "level,dose,only,place,sex\nNone,1.5,None,NA,NA\nMild,NA,None,EU,f\n,,,,m\n"
+    expected = {
+        "level": ["None", "Mild", None],
+        "dose": [1.5, None, None],
+        "only": ["None", "None", None],
+        "place": ["NA", "EU", None],
+        "sex": [None, "f", "m"],
+    }
+    found = read_table(file(text)).reset_index(drop=True)
+    pd.testing.assert_frame_equal(found, pd.DataFrame(expected))
+
+
+def test_a_time_of_day_is_not_taken_for_the_time(file):
+    path = file("user,item,rating,date,time\na,x,1,2024-01-02,09:00\na,x,5,2024-01-01,18:00\n")
+    with pytest.raises(bt.InputError, match="time of day alone"):
+        bt.read(path)
+    assert bt.read(path, columns={"time": "date"}, scale=(1, 5)).rating.tolist() == [1]
