@@ -1,5 +1,6 @@
 """Starting up, reading, indexing and saving, each beside a plain baseline."""
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import bayestrust as bt
-from analyses.benchmarks.report import publish, seconds
+from analyses.benchmarks.report import publish
 from bayestrust.cli.output import emit
 
 type Work = Callable[[], object]
@@ -32,6 +33,21 @@ def ratings(count: int) -> pd.DataFrame:
 
 def python(*arguments: str) -> Work:
     return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+
+
+def cpu_seconds(work: Work, repeats: int) -> float:
+    """The least CPU time of `work`, over all its threads and child processes."""
+
+    def used() -> float:
+        kinds = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+        return sum(sum(resource.getrusage(kind)[:2]) for kind in kinds)
+
+    times = []
+    for _ in range(repeats):
+        start = used()
+        work()
+        times.append(used() - start)
+    return min(times)
 
 
 def start_up() -> Iterator[Race]:
@@ -91,9 +107,9 @@ def main() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for name, ours, baseline, theirs in races(Path(folder)):
-            own, other = seconds(ours, 2), seconds(theirs, 2)
+            own, other = cpu_seconds(ours, 3), cpu_seconds(theirs, 3)
             rows.append((name, f"{own:.2f}", baseline, f"{other:.2f}", f"{own / other:.2f}"))
-    columns = ["Work", "Seconds", "Baseline", "Its seconds", "Ratio"]
+    columns = ["Work", "CPU seconds", "Baseline", "Its seconds", "Ratio"]
     publish("speed-files", pd.DataFrame(rows, columns=columns))
 
 

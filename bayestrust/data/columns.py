@@ -14,7 +14,8 @@ from bayestrust.core.errors import InputError
 
 type Columns = Mapping[str, str | None] | Sequence[str | None] | None
 
-RATING_FIELDS = {"user": "id", "item": "id", "rating": "number"}
+PAIR_FIELDS = {"user": "id", "item": "id"}
+RATING_FIELDS = {**PAIR_FIELDS, "rating": "number"}
 LINK_FIELDS = {"source": "id", "target": "id"}
 TIME_FIELD = {"time": "time"}
 OPTIONAL_LINK_FIELDS = {"weight": "number", **TIME_FIELD}

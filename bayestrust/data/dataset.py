@@ -80,7 +80,7 @@ class Dataset(Result, Saveable):
     rating: np.ndarray
     time: np.ndarray | None
     repeated: int
-    unrated: pd.DataFrame | None = None
+    unrated: pd.DataFrame | None
 
     def __init__(
         self,
@@ -149,8 +149,8 @@ class Dataset(Result, Saveable):
 
         Parameters
         ----------
-        pairs : table
-            The columns `user` and `item`, under any names that `read` knows.
+        pairs : DataFrame
+            The columns `user` and `item`.
 
         Returns
         -------
@@ -164,7 +164,7 @@ class Dataset(Result, Saveable):
         >>> user.tolist(), item.tolist()
         ([1, -1], [0, 0])
         """
-        pairs = tables.with_fields(pairs, {"user": "id", "item": "id"}, "pairs")
+        tables.require_columns(pairs, ["user", "item"], "pairs")
         return self.users.codes(pairs["user"]), self.items.codes(pairs["item"])
 
     def select(self, rows: np.ndarray) -> Dataset:

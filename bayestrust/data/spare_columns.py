@@ -168,7 +168,7 @@ def _link_doubt(
 ) -> str | None:
     """A warning about a column with these distinct cells. Where distrust is at stake, an error."""
     key, seen = normalised(name), f"the column {name!r} ({listed(text.head(4).tolist())})"
-    if _DIRECTION_NAME.fullmatch(key):
+    if _DIRECTION_NAME.fullmatch(key) or text.isin(BOTH_WAYS[:2]).any():
         return (
             f"{seen} is not used: each link runs from source to target only. Write 'directed' or "
             "'undirected' in it to have it used"

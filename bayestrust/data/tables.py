@@ -66,8 +66,9 @@ def with_fields(
     `optional` fields may be absent. All other columns keep their names.
     """
     table, request = as_frame(table), ColumnRequest(kinds, optional or {})
-    if not isinstance(table, pd.DataFrame):
+    if not isinstance(table, pd.DataFrame) or (not optional and set(kinds) <= set(table.columns)):
         require_columns(table, list(kinds), what)
+        return table
     if isinstance(table.index, pd.DatetimeIndex) and table.index.name is None:
         table = table.rename_axis("datetime")
     found = request.candidates([str(name) for name in table.columns]).keys()

@@ -10,8 +10,10 @@ import pandas as pd
 from bayestrust.core.errors import InputError
 from bayestrust.core.parallel import blocks, map_tasks
 from bayestrust.core.tasks import checkpoint
+from bayestrust.data.columns import PAIR_FIELDS
 from bayestrust.data.dataset import Dataset, check_data
 from bayestrust.data.search import find_entries
+from bayestrust.data.tables import with_fields
 from bayestrust.recommend.inputs import Inputs
 from bayestrust.recommend.votes import NOBODY, Estimate, Votes
 
@@ -121,7 +123,7 @@ class Algorithm:
         ----------
         data : Dataset
             The ratings and links to predict from.
-        pairs : pandas.DataFrame
+        pairs : table
             The ids to predict for, in the columns `user` and `item`.
         n_jobs : int, default -1
             Number of cores to use; -1 means all. Results do not depend on it.
@@ -146,7 +148,7 @@ class Algorithm:
         array([4.25, nan])
         """
         check_data(data)
-        user, item = data.encode(pairs)
+        user, item = data.encode(with_fields(pairs, PAIR_FIELDS, "pairs"))
         known = np.flatnonzero((user >= 0) & (item >= 0))
         known = known[self._pair_order(user[known], item[known])]
         rows = [known[block] for block in blocks(len(known), _PAIRS_PER_TASK)]

@@ -122,6 +122,7 @@ def test_links_that_may_hold_distrust_are_never_read_as_trust(links, columns, ad
     [
         {"kind": ["colleague", "rival"]},
         {"mutual": [True, False], "weight": 1},
+        {"style": ["undirected", "other"]},
         {"direction": ["in", "out"]},
         {"is_blocked": [0, 1], "weight": 1},
         {"attitude": [1, -1], "weight": 1},
@@ -215,7 +216,9 @@ def test_arrow_tables_serve_as_ratings_and_as_pairs():
     table = pa.table({"userId": ["a", "b"], "film": ["x", "y"], "stars": [1, 5]})
     data = bt.Dataset(table)
     assert data.ratings.to_numpy().tolist() == [["a", "x", 1], ["b", "y", 5]]
-    assert [codes.tolist() for codes in data.encode(table[1:])] == [[1], [1]]
+    data = data.with_trust(pa.table({"from": ["a"], "to": ["b"]}))
+    asked = pa.table({"userId": ["a"], "film": ["y"]})
+    assert bt.recommend.TrustWeighted().predict(data, asked).tolist() == [5]
 
 
 @pytest.mark.parametrize("ids", [["a", "b", "c"], [1, 2, 3], list("abcdef")])

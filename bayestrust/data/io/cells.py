@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
+from bayestrust.core.errors import DataWarning
 from bayestrust.data import tables
 from bayestrust.data.ids import WHOLE, spell
 from bayestrust.data.spare_columns import GAPS
@@ -160,6 +162,11 @@ def observations(table: pd.DataFrame, field: str, decimal: str | None, sep: str 
     gap = text.str.lower().isin(GAPS)
     if text[~gap].str.fullmatch("[A-Z]{2}").all():  # Among such codes, NA is a place.
         gap &= text != "NA"
+    odd, n_numbers = is_text.sum(), np.isfinite(values).sum()
+    if n_numbers >= (2 if odd == 1 else 9 * odd):
+        first = is_text.argmax()
+        doubt = f"{table[field].iloc[first]!r} is not a number, so all of {field} is read as labels"
+        warnings.warn(f"{tables.place(table, first, '')}: {doubt}", DataWarning, stacklevel=2)
     return pd.Series(per_row(text.mask(gap)), table.index, "str")
 
 

@@ -245,7 +245,8 @@ def _is_comment(text: str, sep: str, line: int) -> bool:
 def _check_spanning_row(lines: list[str], sep: str, width: int, first: int) -> None:
     """Refuse a row of several lines that is badly quoted, or whose lines each look like a row."""
     list(csv.reader(map(str.strip, lines), delimiter=sep, skipinitialspace=True, strict=True))
-    shapes = {tuple(bool(NUMBER.fullmatch(c.strip())) for c in text.split(sep)) for text in lines}
+    rows = (text.split(sep) for text in lines if _holds_data(text))
+    shapes = {tuple(bool(NUMBER.fullmatch(cell.strip())) for cell in row) for row in rows}
     if len(shapes) == 1 and len(shapes.pop()) == width:
         raise RowError(
             f"line {first}: quotation marks join {len(lines)} lines that each look like a row; "

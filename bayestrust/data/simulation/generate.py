@@ -195,6 +195,7 @@ def simulate(
         rating=rating_scale.levels[np.searchsorted(truth.cutpoints, latent)],
         time=truth.time,
         repeated=0,
+        unrated=None,
         truth=truth,
     )
     return data

@@ -435,6 +435,11 @@ def test_a_mixed_table_keeps_labels_numbers_and_gaps(file):
     pd.testing.assert_frame_equal(found, pd.DataFrame(expected))
 
 
+def test_a_slip_that_turns_numbers_into_labels_is_named(file):
+    with pytest.warns(bt.DataWarning, match="line 3: 'about 30' is not a number, so all of age"):
+        assert read_table(file("age,y\n22,1\nabout 30,0\n41,1\n"))["age"].dtype == "str"
+
+
 def test_a_time_of_day_is_not_taken_for_the_time(file):
     path = file("user,item,rating,date,time\na,x,1,2024-01-02,09:00\na,x,5,2024-01-01,18:00\n")
     with pytest.raises(bt.InputError, match="time of day alone"):

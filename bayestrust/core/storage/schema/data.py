@@ -9,10 +9,10 @@ from bayestrust.core.storage.records import Fields, Record, StoredType, Upgrade,
 TYPES = {
     "data.Community": StoredType(
         "data.simulation.generate.Community",
-        "links items scale user item rating time repeated truth",
+        "links items scale user item rating time repeated unrated truth",
     ),
     "data.Dataset": StoredType(
-        "data.dataset.Dataset", "links items scale user item rating time repeated"
+        "data.dataset.Dataset", "links items scale user item rating time repeated unrated"
     ),
     "data.Drift": StoredType("data.simulation.timeline.Drift", "overall users items"),
     "data.EntityParameters": StoredType(
@@ -55,12 +55,12 @@ def _truth(fields: Fields) -> Record:
 
 def _community(fields: Fields) -> Record:
     truth = replace(fields["truth"], time=fields["time"])
-    return becomes("data.Community")(fields | {"truth": truth})
+    return becomes("data.Community")(fields | {"truth": truth, "unrated": None})
 
 
 FORMAT_1: dict[str, Upgrade] = {
     "data.Community": _community,
-    "data.Dataset": becomes("data.Dataset"),
+    "data.Dataset": lambda fields: becomes("data.Dataset")(fields | {"unrated": None}),
     "data.History": becomes("data.RatingHistory", uniform="luck"),
     "data.IdIndex": becomes("data.IdIndex"),
     "data.Influence": becomes("data.TrueLinks"),
