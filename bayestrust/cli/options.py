@@ -111,7 +111,9 @@ class Reader:
         from bayestrust.data import read_table
 
         columns = _columns(self.columns)
-        return read_table(path, required, optional, columns=columns, **self._layout())
+        table = read_table(path, required, optional, columns=columns, **self._layout())
+        codes = _numbers(self.unrated, "--unrated", "-1")
+        return table[~table["rating"].isin(codes)] if codes and "rating" in table else table
 
     def side_table(
         self, path: Path, *ids: str, optional: Mapping[str, str] | None = None

@@ -51,6 +51,14 @@ def test_a_mistake_costs_one_line(ratings, capsys, more, message):
     assert out == "" and err.startswith("error: ") and err.count("\n") == 1 and message in err
 
 
+def test_an_error_in_a_side_file_advises_no_option_of_the_main_file(tmp_path):
+    (path := tmp_path / "pairs.csv").write_text("source,whom\na,b\n")
+    with pytest.raises(
+        bt.InputError, match=r"'whom'; save it as CSV with the header source,target$"
+    ):
+        options.Reader(columns="target=whom").side_table(path, "source", "target")
+
+
 def test_no_command_overwrites_its_input(ratings, tmp_path, capsys):
     (tmp_path / "soft.csv").symlink_to("r.csv")
     (tmp_path / "hard.csv").hardlink_to("r.csv")
