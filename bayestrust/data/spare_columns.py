@@ -26,6 +26,7 @@ GAPS = ("", "na", "n/a", "nan", "null", "#n/a")
 BOTH_WAYS = ("undirected", "mutual", "both")
 
 _SAMPLE_ROWS = 1000
+_RECODE = "make a column 'sign' of it, with 1 for trust and -1 for distrust"
 _HOSTILE = re.compile(r"distrust|mistrust|untrust|foe|enem|block|dislike|negative")
 _SAVED_INDEX = re.compile(r"|Unnamed: \d+|index|level_0|(edge|link)?_?id|row|#", re.IGNORECASE)
 _DATE = r"\d{4}[-/]\d\d?[-/]\d|\d\d?[./-]\d\d?[./-]\d{4}|.*\b[a-z]{3,9}\b.* (19|20)\d\d\b.{0,15}$"
@@ -140,7 +141,7 @@ def _settle_links(
     for n, name, cells in spare:
         # Lists and dicts cannot be hashed, so objects become text first.
         text = words((cells.astype("str") if cells.dtype == object else cells).drop_duplicates())
-        text = text[~text.isin([*GAPS, "none"])].drop_duplicates()
+        text = text[text != ""].drop_duplicates()
         if text.empty or is_saved_index(name, cells):
             continue
         if normalised(name) in ("sign", "polarity"):
@@ -152,34 +153,42 @@ def _settle_links(
             field = "sign" if (text.map(SIGN_WORDS) < 0).any() else None
         else:
             field = None
-            unused.append((name, text))
+            unused.append((name, text[~text.isin([*GAPS, "none"])]))
         if field and (rival := chosen.setdefault(field, n)) != n:
             both = f"{table.columns[rival]!r} and {name!r}"
             raise InputError(f"{both} could each be the links' {field}; drop one")
-    if {"lower", "upper"} <= set(table.columns):  # One of our results, whose mean is signed.
-        return []
     weighted = "weight" in chosen or "sign" in chosen or unweighted
-    doubts = (_link_doubt(name, text, len(table), weighted, request) for name, text in unused)
-    return [doubt for doubt in doubts if doubt]
+    # Weights that are signed already, as in our own results, leave only the direction in doubt.
+    signed = {"lower", "upper"} <= set(table.columns) or "belief" in table.columns
+    if unused and "weight" in chosen:
+        weights = words(table.iloc[:, chosen["weight"]].head(100 * _SAMPLE_ROWS))
+        signed = signed or weights.str.startswith("-").any()
+    doubts = []
+    for name, text in unused:
+        seen = f"the column {name!r} ({listed(text.head(4).tolist())}) is not used"
+        if _DIRECTION_NAME.fullmatch(normalised(name)) or text.isin(BOTH_WAYS[:2]).any():
+            doubts.append(
+                f"{seen}: each link runs from source to target only. To have it used, write "
+                "'directed' or 'undirected' in each cell"
+            )
+        elif (
+            len(text) and not signed and _may_hold_signs(name, text, len(table), weighted, request)
+        ):
+            doubts.append(f"{seen}; if it tells trust from distrust, {_RECODE}; if not, drop it")
+    return doubts
 
 
-def _link_doubt(
+def _may_hold_signs(
     name: str, text: pd.Series, rows: int, weighted: bool, request: ColumnRequest
-) -> str | None:
-    """A warning about a column with these distinct cells. Where distrust is at stake, an error."""
-    key, seen = normalised(name), f"the column {name!r} ({listed(text.head(4).tolist())})"
-    if _DIRECTION_NAME.fullmatch(key) or text.isin(BOTH_WAYS[:2]).any():
-        return (
-            f"{seen} is not used: each link runs from source to target only. Write 'directed' or "
-            "'undirected' in it to have it used"
-        )
+) -> bool:
+    """Judge a column by its distinct cells. Where it may be the only weight, refuse it."""
+    key = normalised(name)
     is_flag, is_numeric = text.isin([*YES, *NO]).all(), text.str.fullmatch(NUMBER.pattern).all()
     hostile_cells = len(text) <= 20 and text.str.contains(_HOSTILE.pattern).any()
     hostile = hostile_cells or (_HOSTILE.search(key) and (is_flag or is_numeric))
-    recode = "make a column 'sign' of it, with 1 for trust and -1 for distrust"
     if not weighted and (hostile or is_flag or is_numeric):
         # Only plain numbers can serve as they are: yes may mean distrust.
-        use = request.naming("weight", name) if is_numeric and not hostile else recode
+        use = request.naming("weight", name) if is_numeric and not hostile else _RECODE
         raise InputError(
             f"its column {name!r} may hold the weights, from -1 to 1, and has "
             f"{listed(text.head(4).tolist())}; if so, {use}; if not, {request.skipping('weight')}"
@@ -187,6 +196,4 @@ def _link_doubt(
     values = pd.to_numeric(text, errors="coerce")
     has_signs = is_numeric and values.abs().max() <= 1 and values.min() < 0
     has_kinds = _KIND_NAME.fullmatch(key) or (not weighted and 1 < len(text) <= min(5, rows / 4))
-    if hostile or has_signs or has_kinds or (is_flag and "trust" in key):
-        return f"{seen} is not used; if it tells trust from distrust, {recode}; if not, drop it"
-    return None
+    return bool(hostile or has_signs or has_kinds or (is_flag and "trust" in key))

@@ -83,6 +83,7 @@ def links(request, tmp_path):
         ({"trust": ["1", "-1"]}, [1, -1]),
         ({"trust": ["trust", "distrust"]}, [1, -1]),
         ({"strength": [0.5, 0.25], "Sign": ["+", "-"]}, [0.5, -0.25]),
+        ({"weight": [0.5, -1], "kind": ["none", "distrust"], "tone": -0.5}, [0.5, -1]),
         ({"polarity": [-1, 1]}, [-1, 1]),
         ({"Id": [0, 1], "Type": "Directed", "note": ["met at work", "-"]}, [1, 1]),
     ],

@@ -173,18 +173,15 @@ def split_rows(data: bytes, sep: str, width: int, above: list[int]) -> pd.DataFr
 
 def _regular_rows(data: bytes, skip: int, sep: str, width: int, first: int) -> pd.DataFrame | None:
     """The rows if each is one line of `width` cells, with no comment or padding; else None."""
-    marks = [b"\n#", b"\n%", b"\n`", f'{sep} "'.encode(), *[b"  "] * (sep == _SPACE)]
-    # One byte is found many times faster than two.
-    if any(mark[-1:] in data and data.find(mark, max(skip - 1, 0)) >= 0 for mark in marks):
+    quoted = b'"' in data
+    if (quoted and f'{sep} "'.encode() in data) or (sep == _SPACE and b"  " in data):
         return None
     text, names = pa.py_buffer(data)[min(skip, len(data)) :], list(map(str, range(width)))
     cells = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
     cells.check_utf8 = False
     # In tab-separated text a quotation mark is usually just a character, as in 7".
     for quote in (False, '"') if sep == "\t" else ('"',):
-        form = arrow_csv.ParseOptions(
-            delimiter=sep, quote_char=quote, newlines_in_values=b'"' in data
-        )
+        form = arrow_csv.ParseOptions(delimiter=sep, quote_char=quote, newlines_in_values=quoted)
         try:
             table = arrow_csv.read_csv(text, arrow_csv.ReadOptions(column_names=names), form, cells)
         except pa.ArrowInvalid:
@@ -192,12 +189,16 @@ def _regular_rows(data: bytes, skip: int, sep: str, width: int, first: int) -> p
         lines: Any = range(first, first + len(table))
         # Without quotation marks, a byte that is in no cell and ends none is an empty line.
         held = sum(compute.sum(compute.binary_length(column)).as_py() or 0 for column in table)
-        if b'"' in data or held + width * len(table) != len(text) + (data[-1:] != b"\n"):
+        if quoted or held + width * len(table) != len(text) + (data[-1:] != b"\n"):
             ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
             lines = first + np.flatnonzero(np.diff(np.r_[-1, ends, len(text)]) > 1)
+        # A comment with as many cells as a row starts with a mark that sorts before "&".
+        suspect = width == 1 or (compute.min(table[0]).as_py() or "") < "&"
+        if suspect and re.compile(rb"(?m)^[#%`]").search(data, skip):
+            return None
         if len(lines) == len(table):
-            body = table.to_pandas().set_axis(range(width), axis=1)
-            body = body.apply(_unquoted) if not quote and b'"' in data else body
+            body = pd.DataFrame({n: pd.array(table[n], "str") for n in range(width)}, copy=False)
+            body = body.apply(_unquoted) if quoted and not quote else body
             return body.set_axis(pd.Index(lines, name="line"))
     return None
 
