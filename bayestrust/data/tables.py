@@ -79,8 +79,8 @@ def with_fields(
     except InputError as error:
         raise InputError(f"{table.attrs.get('file', what)}: {error}") from None
     fields = {n: field for field, n in chosen.items()}
-    # A column that only has the name of a link's direction must not pass for one.
-    taken = {*chosen, *(["direction"] if "weight" in request.optional else [])}
+    # A column that only has the name of a link's sign or direction must not pass for one.
+    taken = {*chosen, *(["sign", "direction"] if "weight" in request.optional else [])}
     names = [fields.get(n, f"{name}_" if name in taken else name) for n, name in enumerate(table)]
     table = table.set_axis(names, axis=1)
     require_columns(table, list(kinds), what)

@@ -164,7 +164,7 @@ def observations(table: pd.DataFrame, field: str, decimal: str | None, sep: str 
         gap &= text != "NA"
     odd, n_numbers = is_text.sum(), np.isfinite(values).sum()
     if n_numbers >= (2 if odd == 1 else 9 * odd):
-        first = is_text.argmax()
+        first = int(is_text.argmax())
         doubt = f"{table[field].iloc[first]!r} is not a number, so all of {field} is read as labels"
         warnings.warn(f"{tables.place(table, first, '')}: {doubt}", DataWarning, stacklevel=2)
     return pd.Series(per_row(text.mask(gap)), table.index, "str")
