@@ -67,7 +67,8 @@ def match_columns(table: pd.DataFrame, request: ColumnRequest, what: str) -> dic
             doubts += _unused_times(times, table, chosen, request)
     if "weight" in request.optional and "target" in request.required:
         doubts += _settle_links(spare, table, chosen, request)
-    if "provider" in request.required:
+    # A table in memory keeps its other columns, so there the ledger can judge them itself.
+    if "provider" in request.required and request.option:
         doubts += [
             f"the column {column.name!r} is not used, so it changes no outcome; work it into the "
             "outcomes, or drop it"
