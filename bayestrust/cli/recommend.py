@@ -273,14 +273,15 @@ class _RatingsOrFit:
 
     def side_table(self, path: Path, *ids: str) -> pd.DataFrame:
         """Beside a saved fit the reader's options describe this file; beside ratings, those."""
-        reader = opt.Reader(encoding=self.reader.encoding) if self.saved is None else self.reader
         optional = {"rating": "number", "time": "time"} if len(ids) > 1 else None
-        return reader.table(path, dict.fromkeys(ids, "id"), optional)
+        if self.saved is None:
+            return self.reader.side_table(path, *ids, optional=optional)
+        return self.reader.table(path, dict.fromkeys(ids, "id"), optional)
 
     def _refuse_settled_options(self) -> None:
         plain = opt.Reader()
         if self.side_file is not None:
-            plain = replace(self.reader, trust_columns=None, scale=None, max_weight=1.0)
+            plain = replace(self.reader, trust_columns=None, scale=None, unrated=None, max_weight=1)
         changed = [name for name, value in vars(self.reader).items() if value != vars(plain)[name]]
         settled = [name for name in ("trust", "model") if getattr(self, name)] + changed
         if settled:

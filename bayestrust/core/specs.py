@@ -25,5 +25,5 @@ def read_spec(source: str | PathLike[str], kind: str) -> dict[str, Any]:
         raise InputError(f"{str(source)!r} is neither a file nor one of: {', '.join(names)}")
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid UTF-8 TOML: {error}") from error

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from bayestrust.causal.wording import format_probability
 from bayestrust.core.checks import check_count
-from bayestrust.plots.style import BLUE, GREY, SKY, VERMILION, axes, label
+from bayestrust.plots.style import BLUE, GREY, SKY, VERMILION, axes, check_result, label
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -50,6 +50,7 @@ def rival_graphs(result: Comparison, *, n: int = 6, ax: Axes | None = None) -> A
     >>> rival_graphs(result, n=2).get_title()
     'The 2 most probable of 3'
     """
+    check_result(result, "Comparison")
     check_count(n, "n")
     names, graphs, table = result.ranking[:n], result.graphs, result.table
     columns = 2 if len(names) == 4 else min(len(names), _COLUMNS)
@@ -112,6 +113,7 @@ def strength(result: CauseEstimate, *, ax: Axes | None = None) -> Axes:
     >>> strength(bt.causal.estimate_cause([[6, 2], [4, 4]])).get_title(loc="left")
     'Probability of the edge: 0.592'
     """
+    check_result(result, "CauseEstimate")
     ax = axes(ax)
     log_odds, below = result.strength.cdf()
     low, high = expit(result.strength.quantile(np.array([1e-4, 1 - 1e-4])))
@@ -167,6 +169,7 @@ def sensitivity(result: Sensitivity, *, ax: Axes | None = None) -> Axes:
     >>> sensitivity(bt.causal.prior_sensitivity([[6, 2], [4, 4]])).get_xlabel()
     "Log Bayes factor for 'edge'"
     """
+    check_result(result, "Sensitivity")
     table = result.table
     ax = axes(ax, height=1.4 + 0.3 * len(table))
     rows, values = np.arange(len(table)), table["log_bayes_factor"].to_numpy()
@@ -213,6 +216,7 @@ def causes(result: CauseSearch, *, n: int = 20, ax: Axes | None = None) -> Axes:
     >>> causes(bt.causal.find_causes(rows, "rash", count="n")).get_xlabel()
     'Probability of an edge to rash'
     """
+    check_result(result, "CauseSearch")
     check_count(n, "n")
     table = result.table.nlargest(n, "probability")
     ax = axes(ax, height=1.4 + 0.28 * len(table))

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from bayestrust.core.checks import check_count
 from bayestrust.core.errors import InputError
 from bayestrust.data import tables
-from bayestrust.plots.style import BLUE, GREY, VERMILION, axes, label
+from bayestrust.plots.style import BLUE, GREY, VERMILION, axes, check_result, label
 
 if TYPE_CHECKING:
     from bayestrust.trust import LinkFit, TrustPaths
@@ -90,6 +90,7 @@ def paths(result: TrustPaths, *, ax: Axes | None = None) -> Axes:
     >>> paths(trust_paths(links, "a", "c")).get_title()
     'a → c: 0.400 (1 of 1 paths)'
     """
+    check_result(result, "TrustPaths")
     table = result.table
     if table.empty:
         raise InputError(f"there is no path from {result.source!r} to {result.target!r} to draw")

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from bayestrust.core.checks import check_count
 from bayestrust.core.errors import InputError
 from bayestrust.data import tables
-from bayestrust.plots.style import BLUE, GREY, SKY, VERMILION, axes, label
+from bayestrust.plots.style import BLUE, GREY, SKY, VERMILION, axes, check_result, label
 from bayestrust.posterior.explain import Explanation
 
 _NEEDED_COLUMNS = ["user", "item", "mean", "lower", "upper", "rating_lower", "rating_upper"]
@@ -91,6 +91,7 @@ def explanation(result: Explanation, *, n: int = 12, ax: Axes | None = None) -> 
     >>> [name.get_text() for name in ax.get_yticklabels()]
     ['baseline', 'user', 'item', 'taste', 'habit', 'prediction']
     """
+    check_result(result, "Explanation")
     check_count(n, "n", minimum=2)
     if not isinstance(result, Explanation):
         raise InputError(f"give the result of Fit.explain; got {type(result).__part_label__}")

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from bayestrust.core.checks import check_count
-from bayestrust.plots.style import BLUE, GREEN, GREY, PURPLE, VERMILION, axes, label
+from bayestrust.plots.style import BLUE, GREEN, GREY, PURPLE, VERMILION, axes, check_result, label
 
 if TYPE_CHECKING:
     from bayestrust.reputation import Ranking, Simulation
@@ -44,6 +44,7 @@ def success_curves(
     >>> [line.get_label() for line in success_curves(result).lines]
     ['beta', 'random']
     """
+    check_result(result, "Simulation")
     curves = result.curves(prob, cumulative=cumulative)
     ax = axes(ax, 7.2)
     for policy, curve in curves.groupby("policy", sort=False):
@@ -85,6 +86,7 @@ def provider_ranking(result: Ranking, *, n: int = 15, ax: Axes | None = None) ->
     >>> [name.get_text() for name in provider_ranking(ledger.rank()).get_yticklabels()]
     ['south', 'north']
     """
+    check_result(result, "Ranking")
     check_count(n, "n")
     table = result.table.head(n)
     ax = axes(ax, height=1.5 + 0.3 * len(table))

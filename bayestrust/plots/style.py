@@ -4,6 +4,7 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 from bayestrust.core.display import printable
+from bayestrust.core.errors import InputError
 
 # Okabe and Ito's palette, which stays distinct under the common forms of colour blindness.
 BLUE = "#0072B2"
@@ -24,6 +25,12 @@ def axes(ax: Axes | None, width: float = 6.4, height: float = 3.8) -> Axes:
         ax = plt.subplots(figsize=(width, height), layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def check_result(result: object, kind: str) -> None:
+    """Refuse a result whose class is not named `kind`. By name, a plot imports no other area."""
+    if kind not in [base.__name__ for base in type(result).__mro__]:
+        raise InputError(f"this plot takes a result of type {kind}; got {type(result).__name__}")
 
 
 def label(value: object, width: int = 28) -> str:
