@@ -111,7 +111,7 @@ class Priors:
         >>> Priors().sized_for(user, item).rank, Priors().sized_for(user[::20], item[::20]).rank
         (20, 8)
         """
-        entities = np.count_nonzero(np.bincount(user)) + np.count_nonzero(np.bincount(item))
+        entities = sum(int(np.count_nonzero(np.bincount(code))) for code in (user, item))
         chosen: dict[str, Any] = {
             name: int(np.interp(len(user) / max(entities, 1), _DENSITY, sizes).round())
             for name, sizes in _DEFAULT_SIZES.items()
