@@ -63,7 +63,7 @@ def datatree(model: PredictiveModel, pairs: pd.DataFrame | None) -> xr.DataTree:
     """The tree of `Fit.to_datatree`."""
     import xarray as xr
 
-    pairs = _some_ratings(model.data, model.seed) if pairs is None else pairs
+    pairs = _some_ratings(model.data, model.seed) if pairs is None else model.pair_table(pairs)
     scale, chains = model.data.scale, model.draws.sampling.chains
     baseline, predictive = joint_predictive(model, pairs)
     ids = {name: ("pair", spell(pd.Index(pairs[name])).to_numpy()) for name in ("user", "item")}

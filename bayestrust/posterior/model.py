@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayestrust.core.parallel import blocks
 from bayestrust.data import tables
+from bayestrust.data.columns import PAIR_FIELDS, TIME_FIELD
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.search import find_entries
 from bayestrust.ordinal.diagnostics import MONITORED, Diagnostics
@@ -129,9 +130,14 @@ class PredictiveModel:
     ) -> PosteriorPredictive:
         return self.predictive(user, item, picked_latent(self.draws, user, item, time))
 
+    def pair_table(self, pairs: Any) -> pd.DataFrame:
+        """Any table of pairs, with its columns under the names user, item and perhaps time."""
+        optional = None if self.draws.drift is None else TIME_FIELD
+        return tables.with_fields(pairs, PAIR_FIELDS, "pairs", optional)
+
     def times(self, pairs: pd.DataFrame) -> np.ndarray | None:
         """The times of the pairs, if they have any and the model moves in time."""
-        return None if self.draws.drift is None else tables.times(pairs, "pairs")
+        return None if self.draws.drift is None else tables.field_times(pairs, "pairs")
 
     def predict(
         self, user: np.ndarray, item: np.ndarray, prob: float, time: np.ndarray | None = None

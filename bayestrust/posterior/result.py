@@ -175,7 +175,7 @@ class Fit(Result, Saveable):
         """
         check_prob(prob)
         return batches.prediction_blocks(
-            self.model, pairs, float(prob), n_jobs=n_jobs, progress=progress
+            self.model, self.model.pair_table(pairs), float(prob), n_jobs=n_jobs, progress=progress
         )
 
     def predict_proba(self, pairs: pd.DataFrame, *, n_jobs: int = -1) -> pd.DataFrame:
@@ -202,6 +202,7 @@ class Fit(Result, Saveable):
         >>> found.shape, found.sum(axis=1).round(6).tolist()
         ((2, 5), [1.0, 1.0])
         """
+        pairs = self.model.pair_table(pairs)
         found = batches.level_probabilities(self.model, pairs, None, n_jobs=n_jobs)
         return pd.DataFrame(found, pairs.index, pd.Index(self.data.scale.levels, name="rating"))
 
@@ -232,6 +233,7 @@ class Fit(Result, Saveable):
         """
         scale = self.data.scale
         share = scale.share_at_least(check_on_scale(rating, "rating", scale))
+        pairs = self.model.pair_table(pairs)
         found = batches.level_probabilities(self.model, pairs, share, n_jobs=n_jobs)
         return pd.Series(found.clip(0, 1), pairs.index, name="probability")
 

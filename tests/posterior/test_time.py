@@ -137,3 +137,9 @@ def test_a_saved_fit_keeps_its_paths(future, fit, tmp_path):
     updated = fit.update(future[:20].assign(user="new"))
     updated.save(tmp_path / "fit.nc")
     assert_frame_equal(bt.load(tmp_path / "fit.nc").predict(future), updated.predict(future))
+
+
+def test_pairs_may_name_their_columns_as_a_file_does(past, fit):
+    pairs = past[:5]
+    renamed = pairs.rename(columns={"user": "userId", "item": "movieId", "time": "timestamp"})
+    assert_frame_equal(fit.predict(renamed), fit.predict(pairs))

@@ -34,8 +34,8 @@ class SocialSignals:
 
     - `OUTGOING`: the residuals on the item of the people whom the user links to.
     - `INCOMING`: the same for people who link to the user, one way, and whom somebody trusts.
-    - `LINKED_BIAS`: the biases of both groups. They stand in for the user's own bias, as far as
-      the user's ratings leave it unknown.
+    - `LINKED_BIAS`: the biases of both groups, less the user's own. It counts as far as the user's
+      ratings leave that bias unknown.
     """
 
     data: Dataset
@@ -57,7 +57,8 @@ class SocialSignals:
         user, neighbour = np.r_[source, target[incoming]], np.r_[target, source[incoming]]
         weight = np.r_[links.mean, links.mean[incoming]]
         biases = UserBiases.of(draws, centre_on=slice(None))
-        total = np.bincount(user, weight * biases.centred.mean(axis=1)[neighbour], rows)
+        bias = biases.centred.mean(axis=1)
+        total = np.bincount(user, weight * bias[neighbour] - np.abs(weight) * bias[user], rows)
         linked_weight = np.bincount(user, np.abs(weight), rows)
         linked_bias = pooled_mean(biases.unknown_share * total, linked_weight, prior_weight=0)
         return cls(
