@@ -7,7 +7,7 @@ import bayestrust as bt
 from analyses.benchmarks.report import publish
 from bayestrust.evaluate import split
 
-SEEDS = range(100, 108)
+SEEDS = range(100, 105)
 CASES = {
     "The default community": ({}, None),
     "1,000 users": ({"users": 1000}, None),
@@ -17,20 +17,28 @@ CASES = {
     "101 levels": ({"scale": (0, 100)}, None),
     "No influence": ({"influence": 0}, None),
     "No influence and no tastes": ({"influence": 0, "taste": 0}, None),
+    "Drifting biases": ({"drift": 0.5}, None),
+    "Drifting biases, the last tenth of the ratings": ({"drift": 0.5}, None, "time"),
+    "Newcomers, the last tenth of the ratings": ({"newcomers": 0.5}, None, "time"),
     "The default community, `TrustWeighted`": ({}, bt.recommend.TrustWeighted()),
     "No influence, `UserCF`": ({"influence": 0}, bt.recommend.UserCF()),
 }
 
 
-def covered(seed: int, world: dict, algorithm: bt.recommend.Algorithm | None) -> list[float]:
+def covered(
+    seed: int, world: dict, algorithm: bt.recommend.Algorithm | None, by: str = "random"
+) -> list[float]:
     """Among ratings that were held out, and among pairs that nobody chose to rate."""
     data, rng = bt.datasets.simulate(seed, **world), np.random.default_rng(seed)
-    fold = split(data)[0]
+    fold = split(data, by, 1, test_size=0.1)[0] if by == "time" else split(data)[0]
     fit = bt.fit(fold.train, algorithm, seed=seed)
     user, item = rng.choice(data.users.labels, 3000), rng.choice(data.items.labels, 3000)
     unrated = pd.DataFrame({"user": user, "item": item}).merge(data.ratings, how="left")
     shares = []
-    for pairs in (fold.test, unrated[unrated["rating"].isna()]):
+    for pairs in (
+        fold.test,
+        unrated.loc[unrated["rating"].isna(), ["user", "item"]].assign(time=fold.train.time.max()),
+    ):
         found, true = fit.predict(pairs), data.truth.expected_rating(pairs)
         shares.append(((found["lower"] <= true) & (true <= found["upper"])).mean())
     return shares

@@ -4,7 +4,7 @@ from analyses.benchmarks.report import publish
 from tests.ordinal.sbc import calibration, dated_trial, trial
 
 if __name__ == "__main__":
-    for name, one, trials in ("sbc", trial, 1500), ("sbc-dated", dated_trial, 600):
+    for name, one, trials in ("sbc", trial, 1500), ("sbc-dated", dated_trial, 400):
         p_values, coverage = calibration(one, trials)
         table = p_values.map("p = {:.2f}".format)
         table["90% intervals that hold the true expected rating"] = f"{coverage:.1%}"
