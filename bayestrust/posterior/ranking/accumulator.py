@@ -9,6 +9,7 @@ import numpy as np
 from bayestrust.core.compiled import inline_kernel, kernel
 from bayestrust.data.search import top_k_threshold
 from bayestrust.data.sparse import Rows
+from bayestrust.posterior.ranking.timeline import decay
 
 
 class SparseAccumulator(NamedTuple):
@@ -58,6 +59,24 @@ def add_rows(
         weight = weights[n] * stride
         for key in column[start[row] + row % stride : start[row + 1] : stride]:
             count = add(total, touched, count, key, weight)
+    return count
+
+
+@kernel
+def add_decayed_rows(
+    rows: Rows,
+    chosen: np.ndarray,
+    weights: np.ndarray,
+    max_length: int,
+    half_life: float,
+    sums: SparseAccumulator,
+) -> int:
+    """`add_rows` for rows of ages, latest first. Weights decay, and long rows lose their end."""
+    start, column, age = rows.start, rows.column, rows.value
+    total, touched, count = sums.total, sums.touched, 0
+    for n, row in enumerate(chosen):
+        for at in range(start[row], min(start[row + 1], start[row] + max_length)):
+            count = add(total, touched, count, column[at], weights[n] * decay(age[at], half_life))
     return count
 
 

@@ -9,19 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayestrust.core.compiled import kernel
-from bayestrust.data.dataset import Dataset
+from bayestrust.core.compiled import inline_kernel, kernel
 from bayestrust.posterior.ranking.accumulator import (
     SparseAccumulator,
     add,
+    add_decayed_rows,
     add_rows,
     keep_largest,
     thinning_stride,
 )
 from bayestrust.posterior.ranking.features import LOG_POPULARITY, ImplicitFeedback
+from bayestrust.posterior.ranking.timeline import NO_CLOCK, Clock, decay
 
-# The candidate sources. Stored weights follow this order.
-N_SOURCES = 8
+# The candidate sources. Stored weights follow this order. One more comes last, agreement, which
+# proposes the items that two or more of the personal sources propose.
 (
     POPULARITY,  # every item, by its share of all interactions
     SIMILAR_ITEMS,  # the items that the user's own items predict
@@ -30,15 +31,23 @@ N_SOURCES = 8
     TRUSTERS,  # the items of those who trust the user
     TRUSTEES_OF_TRUSTEES,
     TRUSTEES_OF_TRUSTERS,
-    AGREEMENT,  # the items that two or more of the personal sources above propose
-) = range(N_SOURCES)
-FIRST_PERSONAL = SIMILAR_ITEMS  # all sources from here on depend on the user
+    RECENT_ITEMS,  # SIMILAR_ITEMS, by the user's recent picks; from here on, only with a clock
+    SEQUENCE,  # what others picked just before and after the user's items
+    PERIOD,  # what anyone picked while the user was active
+    TREND,  # the items that anyone picked lately
+    BURST,  # the same, with a short memory
+) = range(12)
+FIRST_SPARSE = SIMILAR_ITEMS  # all sources from here on propose only some of the items
 
 # The columns of the user features. Stored weights follow this order too.
 LOG_ACTIVITY, LOG_OUT_DEGREE, LOG_IN_DEGREE = 0, 1, 2
-LOG_TOTAL_SCORE = 3  # the first of one column for each personal source
-LOG_UNSEEN_POPULARITY = LOG_TOTAL_SCORE + N_SOURCES - FIRST_PERSONAL  # summed over unseen items
-N_USER_FEATURES = LOG_UNSEEN_POPULARITY + 1
+LOG_UNSEEN_POPULARITY = 3  # summed over unseen items
+LOG_TOTAL_SCORE = 4  # the first of one column for each sparse source; a timeline's columns follow
+
+
+def source_count(clock: Clock) -> int:
+    """The number of sources, with agreement."""
+    return 1 + (RECENT_ITEMS if clock == NO_CLOCK else BURST + 1)
 
 
 class SourceCandidates(NamedTuple):
@@ -57,33 +66,45 @@ class SourceCandidates(NamedTuple):
     root_sums: np.ndarray  # per item, working space for `_score_agreement`; 0 between uses
 
     @classmethod
-    def empty(cls, data: Dataset) -> SourceCandidates:
-        capacity = N_SOURCES * len(data.items)
+    def empty(cls, feedback: ImplicitFeedback) -> SourceCandidates:
+        sources, items = source_count(feedback.clock), len(feedback.item_features)
+        users, time_features = feedback.user_time_features.shape
         return cls(
-            start=np.zeros(N_SOURCES + 1, np.int64),
-            item=np.empty(capacity, np.int32),
-            share=np.empty(capacity, np.float32),
-            user_features=np.zeros(N_USER_FEATURES),
-            neighbour_sums=SparseAccumulator.empty(len(data.users)),
-            item_sums=SparseAccumulator.empty(len(data.items)),
-            root_sums=np.zeros(len(data.items), np.float32),
+            start=np.zeros(sources + 1, np.int64),
+            item=np.empty(sources * items, np.int32),
+            share=np.empty(sources * items, np.float32),
+            user_features=np.zeros(LOG_TOTAL_SCORE + sources - FIRST_SPARSE + time_features),
+            neighbour_sums=SparseAccumulator.empty(users),
+            item_sums=SparseAccumulator.empty(items),
+            root_sums=np.zeros(items, np.float32),
         )
 
 
 @kernel
 def generate_candidates(feedback: ImplicitFeedback, user: int, out: SourceCandidates) -> None:
     """Fill `out` for one user, who is -1 if unknown. Call `clear_exclusions` before the next."""
-    sums, features, smoothing = out.item_sums, out.user_features, feedback.settings.score_smoothing
+    sums, features, agreement = out.item_sums, out.user_features, len(out.start) - 2
     out.start[:], features[:] = 0, 0.0
-    if user < 0:
-        return
-    _set_exclusions(feedback, user, out, -np.inf)
-    seen = feedback.by_user.column[feedback.by_user.start[user] : feedback.by_user.start[user + 1]]
-    for source in range(FIRST_PERSONAL, N_SOURCES):
-        if source == SIMILAR_ITEMS:
-            count = _score_similar_items(feedback, seen, sums)
-        elif source == AGREEMENT:
-            count = _score_agreement(out)
+    if user >= 0:
+        _set_exclusions(feedback, user, out, -np.inf)
+        _describe_user(feedback, user, features)
+    for source in range(FIRST_SPARSE, agreement + 1):
+        smoothing = feedback.settings.score_smoothing
+        if source == agreement:
+            count = _score_agreement(out, min(agreement, TREND))
+        elif source >= TREND:
+            count = _score_trend(feedback, source - TREND, sums)
+            smoothing = feedback.settings.trend_smoothing
+        elif user < 0:
+            count = 0
+        elif source == SIMILAR_ITEMS:
+            count = _score_similar_items(feedback, user, np.inf, sums)
+        elif source == RECENT_ITEMS:
+            count = _score_similar_items(feedback, user, feedback.clock.own, sums)
+        elif source == PERIOD:
+            count = _score_period(feedback, user, sums)
+        elif source == SEQUENCE:
+            count = _score_sequence(feedback, user, out.neighbour_sums, sums)
         else:
             count = _score_neighbours_items(feedback, user, source, out.neighbour_sums, sums)
         total, first = 0.0, out.start[source]
@@ -93,7 +114,14 @@ def generate_candidates(feedback: ImplicitFeedback, user: int, out: SourceCandid
             out.item[first + n], out.share[first + n] = item, sums.total[item] / (total + smoothing)
             sums.total[item] = 0
         out.start[source + 1] = first + count
-        features[LOG_TOTAL_SCORE + source - FIRST_PERSONAL] = np.log1p(total / smoothing)
+        if source < TREND or source == agreement:  # a trend's total says nothing of the user
+            features[LOG_TOTAL_SCORE + source - FIRST_SPARSE] = np.log1p(total / smoothing)
+
+
+@kernel
+def _describe_user(feedback: ImplicitFeedback, user: int, features: np.ndarray) -> None:
+    """Fill in the features that do not depend on the sources."""
+    seen = feedback.by_user.column[feedback.by_user.start[user] : feedback.by_user.start[user + 1]]
     unseen_popularity = 1.0
     for item in seen:
         unseen_popularity -= np.exp(feedback.item_features[item, LOG_POPULARITY])
@@ -101,6 +129,9 @@ def generate_candidates(feedback: ImplicitFeedback, user: int, out: SourceCandid
     features[LOG_OUT_DEGREE] = np.log(feedback.out_degree[user])
     features[LOG_IN_DEGREE] = np.log(feedback.in_degree[user])
     features[LOG_UNSEEN_POPULARITY] = np.log(max(unseen_popularity, 1e-9))
+    of_time = feedback.user_time_features[user]
+    for n in range(len(of_time)):
+        features[len(features) - len(of_time) + n] = of_time[n]
 
 
 @kernel
@@ -124,17 +155,80 @@ def _set_exclusions(
         out.item_sums.total[by_user.column[at]] = value
 
 
+@inline_kernel
+def _own_weight(feedback: ImplicitFeedback, first: int, at: int, half_life: float) -> float:
+    """What the pick `at`, in the user's row that starts at `first`, says of the user's taste now."""
+    age = feedback.by_user.value
+    return feedback.interest[at] * decay(age[at] - age[first], half_life)
+
+
+@kernel
+def _score_trend(feedback: ImplicitFeedback, trend: int, sums: SparseAccumulator) -> int:
+    """An item's score is its decayed count of picks."""
+    count = 0
+    for n, item in enumerate(feedback.trending[trend]):
+        count = add(sums.total, sums.touched, count, item, feedback.trending_count[trend, n])
+    return count
+
+
+@kernel
+def _score_period(feedback: ImplicitFeedback, user: int, sums: SparseAccumulator) -> int:
+    """An item's score is its count among everyone's picks just before and after the user's."""
+    first, last = feedback.by_user.start[user], feedback.by_user.start[user + 1]
+    window, count = feedback.settings.period_window, 0
+    for own in range(first, last, thinning_stride(last - first, feedback.settings.period_picks)):
+        if feedback.interest[own] > 0:
+            begin = max(feedback.place_in_log[own] - window, 0)
+            for item in feedback.log[begin : begin + 2 * window]:
+                count = add(sums.total, sums.touched, count, item, 1 / window)
+    return count
+
+
+@kernel
+def _score_sequence(
+    feedback: ImplicitFeedback, user: int, neighbours: SparseAccumulator, sums: SparseAccumulator
+) -> int:
+    """Score what the latest raters of the user's latest items picked just before and after."""
+    settings, by_item, clock = feedback.settings, feedback.by_item, feedback.clock
+    start, column, age = feedback.by_user.start, feedback.by_user.column, feedback.by_user.value
+    total, touched, count, first = sums.total, sums.touched, 0, start[user]
+    half_life, window = settings.sequence_half_life, settings.sequence_window
+    for own in range(first, min(start[user + 1], first + settings.sequence_picks)):
+        latest = by_item.start[column[own]]
+        raters = min(by_item.start[column[own] + 1] - latest, settings.sequence_raters)
+        own_weight = _own_weight(feedback, first, own, clock.own) * decay(own - first, half_life)
+        for at in range(latest, latest + raters):
+            rater, shared = by_item.column[at], by_item.entry[at]
+            if own_weight == 0 or neighbours.total[rater] < 0:
+                continue
+            weight = own_weight * decay(age[shared], clock.similar) / np.sqrt(raters)
+            begin, end = (
+                max(shared - window, start[rater]),
+                min(shared + window + 1, start[rater + 1]),
+            )
+            for near in range(begin, end):
+                # A pick that came before the shared one counts as if it were further away.
+                distance = shared - near if near < shared else 2 * (near - shared) + half_life
+                count = add(
+                    total, touched, count, column[near], weight * decay(distance, half_life)
+                )
+    return count
+
+
 @kernel
 def _score_similar_items(
-    feedback: ImplicitFeedback, seen: np.ndarray, sums: SparseAccumulator
+    feedback: ImplicitFeedback, user: int, half_life: float, sums: SparseAccumulator
 ) -> int:
-    """EASE's prediction x B, for the user's row x of interactions. Returns the count of items."""
+    """EASE's prediction x B, for the user's row x of weights. Returns the count of items."""
     score, count = np.zeros(len(feedback.head), np.float32), 0
-    for item in seen:
-        if feedback.popularity_rank[item] < len(score):
-            coefficients = feedback.item_to_item[feedback.popularity_rank[item]]
+    first, last = feedback.by_user.start[user], feedback.by_user.start[user + 1]
+    for at in range(first, last):
+        row = feedback.popularity_rank[feedback.by_user.column[at]]
+        if row < len(score):
+            coefficients = feedback.item_to_item[row]
+            weight = np.float32(_own_weight(feedback, first, at, half_life))
             for rank in range(len(score)):
-                score[rank] += coefficients[rank]
+                score[rank] += weight * coefficients[rank]
     for rank in range(len(score)):
         if score[rank] > feedback.settings.min_regression_score:
             count = add(sums.total, sums.touched, count, feedback.head[rank], score[rank])
@@ -142,10 +236,10 @@ def _score_similar_items(
 
 
 @kernel
-def _score_agreement(out: SourceCandidates) -> int:
-    """The sum of sqrt(share_s * share_t) over all pairs of earlier sources s and t."""
+def _score_agreement(out: SourceCandidates, sources: int) -> int:
+    """The sum of sqrt(share_s * share_t) over all pairs s and t of the first sources."""
     total, touched, root_sums, count = out.item_sums.total, out.item_sums.touched, out.root_sums, 0
-    proposed = out.item[: out.start[AGREEMENT]]
+    proposed = out.item[: out.start[sources]]
     for at, item in enumerate(proposed):
         root = np.sqrt(out.share[at])
         if root_sums[item] > 0:
@@ -179,7 +273,12 @@ def _score_neighbours_items(
     for n, neighbour in enumerate(neighbours):
         weights[n] = neighbour_sums.total[neighbour] * feedback.user_weight[neighbour]
         neighbour_sums.total[neighbour] = 0
-    return add_rows(rows, neighbours, weights, settings.max_row_length, item_sums)
+    if not feedback.clock.span:
+        return add_rows(rows, neighbours, weights, settings.max_row_length, item_sums)
+    half_life = feedback.clock.similar if source == SIMILAR_USERS else feedback.clock.linked
+    return add_decayed_rows(
+        rows, neighbours, weights, settings.max_row_length, half_life, item_sums
+    )
 
 
 @kernel
@@ -188,9 +287,13 @@ def _weigh_similar_users(feedback: ImplicitFeedback, user: int, sums: SparseAccu
     settings, user_weight, total = feedback.settings, feedback.user_weight, sums.total
     first, last = feedback.by_user.start[user], feedback.by_user.start[user + 1]
     stride = thinning_stride(last - first, settings.max_neighbours)
-    items = feedback.by_user.column[first:last:stride].copy()
-    weights = np.full(len(items), float(stride))
-    count = add_rows(feedback.by_item, items, weights, settings.max_row_length, sums)
+    items, weights = np.empty(last - first, np.int32), np.empty(last - first)
+    used = 0
+    for at in range(first, last, stride):
+        items[used] = feedback.by_user.column[at]
+        weights[used] = stride * feedback.interest[at]
+        used += weights[used] > 0
+    count = add_rows(feedback.by_item, items[:used], weights, settings.max_row_length, sums)
     for other in sums.touched[:count]:
         total[other] = (total[other] * user_weight[other] * user_weight[user]) ** 2
     return count

@@ -11,8 +11,9 @@ from bayestrust.data.cache import per_dataset
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.sparse import Rows
 from bayestrust.posterior.ranking.settings import RankerSettings
+from bayestrust.posterior.ranking.timeline import NO_CLOCK, Clock, timeline
 
-# The columns of the item features. Stored weights follow this order.
+# The columns of the item features. Stored weights follow this order. Those of a timeline follow.
 N_ITEM_FEATURES = 6
 (
     LOG_POPULARITY,  # the log of the item's share of all interactions
@@ -27,59 +28,93 @@ _preparing = threading.Lock()
 
 
 class ImplicitFeedback(NamedTuple):
-    """A data set as the ranker's kernels read it."""
+    """A data set as the ranker's kernels read it. With a clock, its rows are a `Timeline`'s."""
 
     settings: RankerSettings
+    clock: Clock
     by_user: Rows
     by_item: Rows
-    popular_by_user: Rows  # `by_user`, cut down to the `two_hop_items` most popular items
+    log: np.ndarray  # this and the next are a `Timeline`'s, and empty without a clock
+    place_in_log: np.ndarray
+    interest: np.ndarray  # per element of `by_user`, what the rating says of the user's taste
+    popular_by_user: Rows  # `by_user`, cut down to the `two_hop_items` most prominent items
     outgoing: Rows
     incoming: Rows
     out_degree: np.ndarray  # per user, 1 + the sum of the positive weights of outgoing links
     in_degree: np.ndarray  # the same for incoming links
     user_weight: np.ndarray  # the weight of each of a user's interactions: less for active users
-    item_features: np.ndarray  # (items, N_ITEM_FEATURES)
-    head: np.ndarray  # the codes of the `head_size` most popular items, in order
-    popularity_rank: np.ndarray  # per item, from 0
+    user_time_features: np.ndarray  # (users, features), with no columns if there is no clock
+    item_features: np.ndarray  # (items, features)
+    evidence: np.ndarray  # per item, its count of picks, decayed if there is a clock
+    prominence: np.ndarray  # per item, the mean of its shares of all picks and of the evidence
+    trending: np.ndarray  # (trends, items): the leading items of each trend
+    trending_count: np.ndarray  # their decayed counts
+    head: np.ndarray  # the codes of the `head_size` most prominent items, in order
+    popularity_rank: np.ndarray  # per item, from 0, by prominence
     item_to_item: np.ndarray  # (head, head): the coefficient of the row's item for the column's
 
 
-def implicit_feedback(data: Dataset, settings: RankerSettings) -> ImplicitFeedback:
+def implicit_feedback(data: Dataset, settings: RankerSettings, clock: Clock) -> ImplicitFeedback:
     """The prepared form of `data`, which is kept for as long as `data` lives."""
-    prepared = _prepared(data)
+    prepared, key = _prepared(data), (settings, clock.span, clock.trend)
     with _preparing:
-        if settings not in prepared:
-            prepared[settings] = _prepare(data, settings)
-        return prepared[settings]
+        if key not in prepared:
+            prepared[key] = _prepare(data, settings, clock)
+        return prepared[key]._replace(clock=clock)  # only kernels apply the other half-lives
 
 
 @per_dataset
-def _prepared(data: Dataset) -> dict[RankerSettings, ImplicitFeedback]:
+def _prepared(data: Dataset) -> dict[tuple[RankerSettings, float, float], ImplicitFeedback]:
     return {}
 
 
-def _prepare(data: Dataset, settings: RankerSettings) -> ImplicitFeedback:
+def _prepare(data: Dataset, settings: RankerSettings, clock: Clock) -> ImplicitFeedback:
     links, trust = data.links, data.links.weight.clip(0)
     out_degree = 1.0 + np.bincount(links.source, trust, len(data.users))
     in_degree = 1.0 + np.bincount(links.target, trust, len(data.users))
     activity = np.diff(data.by_user.start)
     user_weight = (activity + settings.activity_offset) ** -settings.activity_exponent
-    by_popularity = np.argsort(-np.diff(data.by_item.start), kind="stable").astype(np.int32)
-    rank = np.argsort(by_popularity).astype(np.int32)
-    popular_by_user = _most_popular(data.by_user, rank, settings.two_hop_items)
+    item_features = _item_features(data, settings, user_weight, out_degree, in_degree)
+    prominence = np.exp(item_features[:, LOG_POPULARITY])
+    if clock == NO_CLOCK:
+        by_user, by_item, evidence = data.by_user, data.by_item, np.diff(data.by_item.start) * 1.0
+        log = place_in_log = np.empty(0, np.int32)
+        user_time_features, trends = np.empty((len(activity), 0)), np.empty((0, len(evidence)))
+    else:
+        dated = timeline(data, clock, settings)
+        by_user, by_item, evidence = dated.by_user, dated.by_item, dated.trend
+        log, place_in_log = dated.log, dated.place_in_log
+        user_time_features, trends = dated.user_features, np.array([dated.trend, dated.burst])
+        item_features = np.hstack([item_features, dated.item_features])
+        prominence = (prominence + evidence / evidence.sum()) / 2
+    trending = np.argsort(-trends, axis=1, kind="stable")[:, : settings.trending_items]
+    by_prominence = np.argsort(-prominence, kind="stable").astype(np.int32)
+    rank = np.argsort(by_prominence).astype(np.int32)
+    popular_by_user = _most_popular(by_user, rank, settings.two_hop_items)
     head_by_user = _most_popular(popular_by_user, rank, settings.head_size)
+    place_on_scale = (data.scale.levels - data.scale.levels[0]) / np.ptp(data.scale.levels)
+    interest = (place_on_scale**settings.interest_exponent).astype(np.float32)
     return ImplicitFeedback(
         settings=settings,
-        by_user=data.by_user,
-        by_item=data.by_item,
+        clock=clock,
+        by_user=by_user,
+        by_item=by_item,
+        log=log,
+        place_in_log=place_in_log,
+        interest=interest[data.level[by_user.entry]],
         popular_by_user=popular_by_user,
         outgoing=links.outgoing,
         incoming=links.incoming,
         out_degree=out_degree,
         in_degree=in_degree,
         user_weight=user_weight,
-        item_features=_item_features(data, settings, user_weight, out_degree, in_degree),
-        head=by_popularity[: settings.head_size],
+        user_time_features=user_time_features,
+        item_features=item_features,
+        evidence=evidence,
+        prominence=prominence,
+        trending=trending.astype(np.int32),
+        trending_count=np.ascontiguousarray(np.take_along_axis(trends, trending, 1)),
+        head=by_prominence[: settings.head_size],
         popularity_rank=rank,
         item_to_item=_ease_coefficients(head_by_user, rank, settings),
     )

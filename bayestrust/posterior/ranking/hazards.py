@@ -14,9 +14,8 @@ from bayestrust.data.cache import per_dataset
 from bayestrust.data.dataset import Dataset
 from bayestrust.posterior.ranking.accumulator import SparseAccumulator, add, keep_largest
 from bayestrust.posterior.ranking.candidates import (
-    FIRST_PERSONAL,
+    FIRST_SPARSE,
     LOG_UNSEEN_POPULARITY,
-    N_SOURCES,
     POPULARITY,
     SourceCandidates,
     clear_exclusions,
@@ -24,11 +23,11 @@ from bayestrust.posterior.ranking.candidates import (
 )
 from bayestrust.posterior.ranking.features import (
     LOG_POPULARITY,
-    N_ITEM_FEATURES,
     ImplicitFeedback,
     implicit_feedback,
 )
 from bayestrust.posterior.ranking.settings import RankerSettings
+from bayestrust.posterior.ranking.timeline import Clock
 from bayestrust.posterior.ranking.train import RankerWeights
 
 # Powers of a float32 share are looked up by its leading 16 bits.
@@ -56,23 +55,23 @@ class HazardScorer(NamedTuple):
 
     @classmethod
     def prepare(
-        cls, data: Dataset, settings: RankerSettings, weights: RankerWeights
+        cls, data: Dataset, settings: RankerSettings, clock: Clock, weights: RankerWeights
     ) -> HazardScorer:
-        feedback, kept = implicit_feedback(data, settings), _kept_tables(data)
-        key = settings, b"".join(np.asarray(part).tobytes() for part in weights)
+        feedback, kept = implicit_feedback(data, settings, clock), _kept_tables(data)
+        key = settings, clock, b"".join(np.asarray(part).tobytes() for part in weights)
         if key not in kept:
             kept[key] = _tables(feedback.item_features, weights)
-        candidates, hazards = SourceCandidates.empty(data), SparseAccumulator.empty(len(data.items))
-        return cls(feedback, weights, kept[key], candidates, hazards)
+        hazards = SparseAccumulator.empty(len(data.items))
+        return cls(feedback, weights, kept[key], SourceCandidates.empty(feedback), hazards)
 
 
 @per_dataset
-def _kept_tables(data: Dataset) -> dict[tuple[RankerSettings, bytes], HazardTables]:
+def _kept_tables(data: Dataset) -> dict[tuple[RankerSettings, Clock, bytes], HazardTables]:
     return {}
 
 
 def _tables(item_features: np.ndarray, weights: RankerWeights) -> HazardTables:
-    of_item = slice(N_ITEM_FEATURES)
+    of_item = slice(item_features.shape[1])
     clipped = item_features.clip(weights.feature_low[of_item], weights.feature_high[of_item])
     log_factor = weights.slopes[:, of_item] @ clipped.T
     log_factor[POPULARITY] += weights.exponent[POPULARITY] * item_features[:, LOG_POPULARITY]
@@ -92,7 +91,7 @@ def _user_factor(weights: RankerWeights, source: int, user_features: np.ndarray)
     """exp(intercept + the user's clipped features @ their slopes)."""
     log_factor = weights.intercept[source]
     for n in range(len(user_features)):
-        column = N_ITEM_FEATURES + n
+        column = len(weights.feature_low) - len(user_features) + n
         low, high = weights.feature_low[column], weights.feature_high[column]
         log_factor += weights.slopes[source, column] * min(max(user_features[n], low), high)
     return np.exp(log_factor)
@@ -110,7 +109,7 @@ def personal_hazards(scorer: HazardScorer, user: int) -> tuple[int, float]:
     total, touched, count = scorer.hazards.total, scorer.hazards.touched, 0
     generate_candidates(feedback, user, candidates)
     features, share_bits = candidates.user_features, candidates.share.view(np.uint32)
-    for source in range(FIRST_PERSONAL, N_SOURCES):
+    for source in range(FIRST_SPARSE, len(weights.intercept)):
         user_factor = _user_factor(weights, source, features)
         for at in range(candidates.start[source], candidates.start[source + 1]):
             item, power = candidates.item[at], share_power[source, share_bits[at] >> _DROPPED_BITS]

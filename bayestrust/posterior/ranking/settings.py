@@ -6,7 +6,7 @@ from typing import NamedTuple
 class RankerSettings(NamedTuple):
     """A ranker's weights are valid only for the settings it was trained with, so it stores them.
 
-    An interaction is a rating taken as implicit feedback: it counts whatever its value.
+    An interaction, or pick, is a rating taken as implicit feedback.
     """
 
     # Similar items: a ridge regression of each item's interactions on the others' (EASE).
@@ -34,3 +34,19 @@ class RankerSettings(NamedTuple):
     curvature_scale: float = 10.0  # divides the square of log popularity
     item_mean_shrinkage: float = 1.0  # added to the count in a mean over an item's raters
     score_smoothing: float = 0.1  # added to a source's total score, so weak sources stay weak
+
+    # As evidence of taste, a user's own pick weighs its place on the scale, from 0 to 1, ** this.
+    interest_exponent: float = 0.7
+
+    # Dated picks. Times are in spans: see `timeline.Clock`.
+    max_silence: float = 0.1  # a longer stretch without any pick counts as this long
+    shortest_memory: float = 0.002  # the first half-life of an item's counts of recent picks
+    memory_ratio: float = 4.0  # of each further half-life to the one before
+    trending_items: int = 200  # how many items a trend proposes
+    trend_smoothing: float = 10.0  # added to a trend's total count
+    sequence_picks: int = 15  # how many of the user's latest picks the sequence source follows
+    sequence_raters: int = 40  # the latest raters of each of them
+    sequence_window: int = 10  # the picks of such a rater, before and after
+    sequence_half_life: float = 3.0  # of a pick's weight, in places along a user's picks
+    period_picks: int = 5  # the user's picks, evenly spaced, around which everyone's are proposed
+    period_window: int = 200  # everyone's picks, before and after

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayestrust.posterior.ranking.candidates import N_SOURCES
 from bayestrust.posterior.ranking.examples import NEGATIVE, RankerExamples
 
 _PRIOR_PRECISION = 2.0
@@ -36,9 +35,9 @@ class _PoissonProcessLikelihood:
     The examples must be sorted by source. Each source's design matrix is centred.
     """
 
-    def __init__(self, examples: RankerExamples) -> None:
-        edges = np.searchsorted(examples.source, np.arange(N_SOURCES + 1))
-        self.spans = [slice(edges[source], edges[source + 1]) for source in range(N_SOURCES)]
+    def __init__(self, examples: RankerExamples, sources: int) -> None:
+        edges = np.searchsorted(examples.source, np.arange(sources + 1))
+        self.spans = [slice(edges[source], edges[source + 1]) for source in range(sources)]
         self.is_positive = examples.interaction != NEGATIVE
         _, first_row, self.interaction = np.unique(
             examples.interaction[self.is_positive], return_index=True, return_inverse=True
@@ -79,27 +78,38 @@ class _PoissonProcessLikelihood:
         return np.array([(x.T * expected[span]) @ x for x, span in by_source])
 
 
-def fit_weights(blocks: list[RankerExamples]) -> RankerWeights:
+def fit_weights(blocks: list[RankerExamples], sources: int) -> RankerWeights:
     """The maximum a posteriori weights, under independent normal priors."""
     examples = _sorted_by_source(blocks)
-    likelihood = _PoissonProcessLikelihood(examples)
-    # At the prior mean, every source's hazard is its share / N_SOURCES.
+    likelihood = _PoissonProcessLikelihood(examples, sources)
+    # At the prior mean, every source's hazard is its share / sources.
     prior_mean = np.zeros_like(likelihood.centres)
-    prior_mean[:, _INTERCEPT] = likelihood.centres[:, _LOG_SHARE] - np.log(N_SOURCES)
+    prior_mean[:, _INTERCEPT] = likelihood.centres[:, _LOG_SHARE] - np.log(sources)
     prior_mean[:, _LOG_SHARE] = 1
     coefficients = _posterior_mode(likelihood, prior_mean)
     coefficients[:, _LOG_SHARE] = coefficients[:, _LOG_SHARE].clip(*_EXPONENT_RANGE)
     features = examples.features
     if not len(features):
         features = np.zeros((1, features.shape[1]))
-    return RankerWeights(
+    weights = RankerWeights(
         intercept=coefficients[:, _INTERCEPT] - (coefficients * likelihood.centres).sum(1),
         exponent=coefficients[:, _LOG_SHARE].copy(),
         slopes=coefficients[:, _FEATURES].copy(),
         feature_low=features.min(0).astype(float),
         feature_high=features.max(0).astype(float),
-        residual_sd=_residual_sd(likelihood, coefficients, examples),
+        residual_sd=np.nan,
     )
+    return weights._replace(residual_sd=_residual_sd(weights, likelihood, examples))
+
+
+def residual_sd(weights: RankerWeights, blocks: list[RankerExamples]) -> float:
+    """The residual sd of the weights on examples that they were not fitted to."""
+    examples = _sorted_by_source(blocks)
+    features = examples.features.clip(weights.feature_low, weights.feature_high)
+    likelihood = _PoissonProcessLikelihood(
+        examples._replace(features=features), len(weights.slopes)
+    )
+    return _residual_sd(weights, likelihood, examples)
 
 
 def _sorted_by_source(blocks: list[RankerExamples]) -> RankerExamples:
@@ -137,19 +147,22 @@ def _posterior_mode(likelihood: _PoissonProcessLikelihood, prior_mean: np.ndarra
 
 
 def _residual_sd(
-    likelihood: _PoissonProcessLikelihood, coefficients: np.ndarray, examples: RankerExamples
+    weights: RankerWeights, likelihood: _PoissonProcessLikelihood, examples: RankerExamples
 ) -> float:
     """The overdispersion of the items' held-out counts, by the method of moments.
 
     The error of the weights adds about (one source's parameters / interactions) to the variance.
     """
+    coefficients = np.column_stack([weights.intercept, weights.exponent, weights.slopes])
+    coefficients[:, _INTERCEPT] += (coefficients * likelihood.centres).sum(1)
     weight = likelihood.interaction_weight
     expected = likelihood.exposure * likelihood.hazards(coefficients)
+    expected *= weight.sum() / max(expected.sum(), 1e-9)  # as chances are normalised
     item_expected = np.bincount(examples.item, expected)
     error = np.bincount(likelihood.interaction_item, weight, len(item_expected)) - item_expected
     # Three kinds of noise: in the counts, in the sample of negatives, and in known popularity.
-    popularity_noise = item_expected[examples.item] @ (expected / examples.raters)
+    popularity_noise = item_expected[examples.item] @ (expected / examples.evidence)
     noise = weight @ weight + expected @ expected + popularity_noise
     excess = (error @ error - noise) / max(item_expected @ item_expected, 1e-9)
     parameters = coefficients.shape[1]
-    return float(np.sqrt(np.clip(excess, 0, 1) + parameters / (parameters + len(weight))))
+    return float(np.sqrt(np.log1p(max(excess, 0)) + parameters / (parameters + len(weight))))

@@ -1,10 +1,19 @@
 """What is stored of the ranker."""
 
-from bayestrust.core.storage.records import Fields, Record, StoredType, Upgrade, becomes
+from math import inf
+
+from bayestrust.core.storage.records import Fields, Record, StoredType, Upgrade
 
 TYPES = {
     "posterior.Ranker": StoredType(
-        "posterior.ranking.ranker.Ranker", "without_ratings with_ratings settings"
+        "posterior.ranking.ranker.Ranker", "without_ratings with_ratings lapsed clock settings"
+    ),
+    "posterior.RankerClock": StoredType(
+        "posterior.ranking.timeline.Clock", "span trend own similar linked"
+    ),
+    "posterior.Lapsed": StoredType("posterior.ranking.lapsing.Lapsed", "rule weights"),
+    "posterior.LapseRule": StoredType(
+        "posterior.ranking.lapsing.LapseRule", "coefficients max_log_odds min_log_idle"
     ),
     "posterior.RankerSettings": StoredType(
         "posterior.ranking.settings.RankerSettings",
@@ -12,7 +21,10 @@ TYPES = {
         "activity_offset activity_exponent regression_exponent "
         "max_neighbours max_two_hop_neighbours max_direct_links max_row_length two_hop_items "
         "two_hop_exponent "
-        "popularity_pseudocount curvature_scale item_mean_shrinkage score_smoothing",
+        "popularity_pseudocount curvature_scale item_mean_shrinkage score_smoothing "
+        "interest_exponent max_silence shortest_memory memory_ratio trending_items "
+        "trend_smoothing sequence_picks sequence_raters sequence_window sequence_half_life "
+        "period_picks period_window",
     ),
     "posterior.RankerWeights": StoredType(
         "posterior.ranking.train.RankerWeights",
@@ -22,7 +34,7 @@ TYPES = {
 
 
 def _ranker_from_format_1(fields: Fields) -> Record:
-    """Format 1 stored no settings: every ranker was trained with these."""
+    """Format 1 stored no settings: every ranker was trained with these, and without a clock."""
     settings = {
         "head_size": 1500,
         "max_ridge": 300.0,
@@ -42,20 +54,44 @@ def _ranker_from_format_1(fields: Fields) -> Record:
         "curvature_scale": 10.0,
         "item_mean_shrinkage": 1.0,
         "score_smoothing": 0.1,
+        "interest_exponent": 0.0,  # every rating counted alike
+        # Only a ranker with a clock reads the rest.
+        "max_silence": 0.1,
+        "shortest_memory": 0.002,
+        "memory_ratio": 4.0,
+        "trending_items": 200,
+        "trend_smoothing": 10.0,
+        "sequence_picks": 15,
+        "sequence_raters": 40,
+        "sequence_window": 10,
+        "sequence_half_life": 3.0,
+        "period_picks": 5,
+        "period_window": 200,
     }
-    return Record(
-        "posterior.Ranker", {**fields, "settings": Record("posterior.RankerSettings", settings)}
-    )
+    no_clock = {"span": 0.0, "trend": inf, "own": inf, "similar": inf, "linked": inf}
+    added = {
+        "lapsed": None,
+        "clock": Record("posterior.RankerClock", no_clock),
+        "settings": Record("posterior.RankerSettings", settings),
+    }
+    return Record("posterior.Ranker", fields | added)
+
+
+def _weights_from_format_1(fields: Fields) -> Record:
+    """The popularity of the unseen items was the last feature, and is now the tenth."""
+    order = [*range(9), 16, *range(9, 16)]
+    renamed = {
+        "intercept": fields["offset"],
+        "exponent": fields["power"],
+        "slopes": fields["slopes"].take(order, axis=1),
+        "feature_low": fields["low"][order],
+        "feature_high": fields["high"][order],
+        "residual_sd": fields["misfit"],
+    }
+    return Record("posterior.RankerWeights", renamed)
 
 
 FORMAT_1: dict[str, Upgrade] = {
     "posterior.PickModel": _ranker_from_format_1,
-    "posterior.Strengths": becomes(
-        "posterior.RankerWeights",
-        intercept="offset",
-        exponent="power",
-        feature_low="low",
-        feature_high="high",
-        residual_sd="misfit",
-    ),
+    "posterior.Strengths": _weights_from_format_1,
 }

@@ -1,0 +1,62 @@
+"""Learning a ranker's parameters from the holdouts that suit the data."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+import numpy as np
+
+from bayestrust.core.parallel import map_tasks
+from bayestrust.data.dataset import Dataset
+from bayestrust.posterior.ranking.candidates import source_count
+from bayestrust.posterior.ranking.examples import RankerExamples, training_examples
+from bayestrust.posterior.ranking.features import implicit_feedback
+from bayestrust.posterior.ranking.half_lives import learn_clock
+from bayestrust.posterior.ranking.holdout import later_holdouts, random_holdouts
+from bayestrust.posterior.ranking.lapsing import Lapsed, fit_lapse_rule
+from bayestrust.posterior.ranking.settings import RankerSettings
+from bayestrust.posterior.ranking.timeline import NO_CLOCK, Clock, time_span
+from bayestrust.posterior.ranking.train import RankerWeights, fit_weights, residual_sd
+
+_CUTS_FOR_CLOCK = 3  # the latest cuts also give the half-lives and the rule for lapsing
+
+
+def learn_undated(
+    data: Dataset, settings: RankerSettings, rng: np.random.Generator, n_jobs: int
+) -> list[RankerWeights]:
+    """Weights for users without ratings and with some, from picks that are hidden at random."""
+    groups: list[list[RankerExamples]] = [[], []]
+    for holdout in random_holdouts(data, rng):
+        for examples, users in zip(groups, holdout.groups, strict=True):
+            examples += training_examples(holdout, users, settings, NO_CLOCK, rng, n_jobs)
+    return list(map_tasks(fit_weights, groups, shared=(source_count(NO_CLOCK),), n_jobs=n_jobs))
+
+
+def learn_dated(
+    data: Dataset, settings: RankerSettings, rng: np.random.Generator, n_jobs: int
+) -> tuple[RankerWeights, RankerWeights, Lapsed, Clock]:
+    """The same weights from later picks, those for lapsed users, and the clock."""
+    cuts = later_holdouts(data, rng)
+    latest = list(islice(cuts, _CUTS_FOR_CLOCK))
+    clock = learn_clock(latest, time_span(data), settings)
+    rule = fit_lapse_rule([(implicit_feedback(h.known, settings, clock), h.hidden) for h in latest])
+
+    groups: list[list[RankerExamples]] = [[], []]
+    first_item = 0  # an item's misfit is its own at each cut
+    # A holdout is about as large as the data, so each is let go once it is used.
+    while holdout := latest.pop() if latest else next(cuts, None):
+        for examples, users in zip(groups, holdout.groups, strict=True):
+            found = training_examples(holdout, users, settings, clock, rng, n_jobs)
+            examples += [block._replace(item=block.item + first_item) for block in found]
+        first_item += len(data.items)
+
+    holdout = next(random_holdouts(data, rng))
+    missing = training_examples(
+        holdout, holdout.groups[1], settings, clock.without_decay(), rng, n_jobs
+    )
+    without_ratings, with_ratings, lapsed = map_tasks(
+        fit_weights, [*groups, missing], shared=(source_count(clock),), n_jobs=n_jobs
+    )
+    # These weights were not fitted to later picks, and their intervals must own up to that.
+    lapsed = lapsed._replace(residual_sd=residual_sd(lapsed, groups[1]))
+    return without_ratings, with_ratings, Lapsed(rule, lapsed), clock
