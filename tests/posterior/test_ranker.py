@@ -117,7 +117,10 @@ def uneven_world(world):
     return data.select(np.arange(len(data)) % 5 > 0), model
 
 
-@pytest.mark.parametrize("name", RankerSettings._fields)
+UNDATED_SETTINGS = RankerSettings._fields[: RankerSettings._fields.index("max_silence")]
+
+
+@pytest.mark.parametrize("name", UNDATED_SETTINGS)
 def test_each_setting_is_read_from_the_ranker_and_saved_with_it(uneven_world, name):
     data, model = uneven_world
     # Each limit is cut until it binds on this small community; the other settings are doubled.

@@ -113,7 +113,7 @@ def _prepare(data: Dataset, settings: RankerSettings, clock: Clock) -> ImplicitF
         evidence=evidence,
         prominence=prominence,
         trending=trending.astype(np.int32),
-        trending_count=np.ascontiguousarray(np.take_along_axis(trends, trending, 1)),
+        trending_count=np.take_along_axis(trends, trending, 1).clip(settings.min_trend_count),
         head=by_prominence[: settings.head_size],
         popularity_rank=rank,
         item_to_item=_ease_coefficients(head_by_user, rank, settings),

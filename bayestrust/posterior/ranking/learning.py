@@ -8,14 +8,14 @@ import numpy as np
 
 from bayestrust.core.parallel import map_tasks
 from bayestrust.data.dataset import Dataset
-from bayestrust.posterior.ranking.candidates import source_count
+from bayestrust.posterior.ranking.candidates import BURST, TREND, source_count
 from bayestrust.posterior.ranking.examples import RankerExamples, training_examples
-from bayestrust.posterior.ranking.features import implicit_feedback
+from bayestrust.posterior.ranking.features import LOG_POPULARITY, N_ITEM_FEATURES, implicit_feedback
 from bayestrust.posterior.ranking.half_lives import learn_clock
 from bayestrust.posterior.ranking.holdout import later_holdouts, random_holdouts
 from bayestrust.posterior.ranking.lapsing import Lapsed, fit_lapse_rule
 from bayestrust.posterior.ranking.settings import RankerSettings
-from bayestrust.posterior.ranking.timeline import NO_CLOCK, Clock, time_span
+from bayestrust.posterior.ranking.timeline import LOG_TREND, NO_CLOCK, Clock, time_span
 from bayestrust.posterior.ranking.train import RankerWeights, fit_weights, residual_sd
 
 _CUTS_FOR_CLOCK = 3  # the latest cuts also give the half-lives and the rule for lapsing
@@ -29,7 +29,7 @@ def learn_undated(
     for holdout in random_holdouts(data, rng):
         for examples, users in zip(groups, holdout.groups, strict=True):
             examples += training_examples(holdout, users, settings, NO_CLOCK, rng, n_jobs)
-    return list(map_tasks(fit_weights, groups, shared=(source_count(NO_CLOCK),), n_jobs=n_jobs))
+    return list(map_tasks(_fit, [(group, NO_CLOCK) for group in groups], n_jobs=n_jobs))
 
 
 def learn_dated(
@@ -54,9 +54,18 @@ def learn_dated(
     missing = training_examples(
         holdout, holdout.groups[1], settings, clock.without_decay(), rng, n_jobs
     )
-    without_ratings, with_ratings, lapsed = map_tasks(
-        fit_weights, [*groups, missing], shared=(source_count(clock),), n_jobs=n_jobs
-    )
+    tasks = [(groups[0], clock), (groups[1], clock), (missing, clock.without_decay())]
+    without_ratings, with_ratings, lapsed = map_tasks(_fit, tasks, n_jobs=n_jobs)
     # These weights were not fitted to later picks, and their intervals must own up to that.
     lapsed = lapsed._replace(residual_sd=residual_sd(lapsed, groups[1]))
     return without_ratings, with_ratings, Lapsed(rule, lapsed), clock
+
+
+def _fit(task: tuple[list[RankerExamples], Clock]) -> RankerWeights:
+    """For later picks, the prior brings every source's shares from all-time to recent popularity."""
+    examples, clock = task
+    prior_slopes = np.zeros((source_count(clock), N_ITEM_FEATURES + 1))
+    if np.isfinite(clock.own):
+        prior_slopes[:, [LOG_POPULARITY, N_ITEM_FEATURES + LOG_TREND]] = -1, 1
+        prior_slopes[[TREND, BURST]] = 0
+    return fit_weights(examples, prior_slopes)

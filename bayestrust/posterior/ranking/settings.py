@@ -39,10 +39,11 @@ class RankerSettings(NamedTuple):
     interest_exponent: float = 0.7
 
     # Dated picks. Times are in spans: see `timeline.Clock`.
-    max_silence: float = 0.1  # a longer stretch without any pick counts as this long
+    max_silence: float = 0.05  # a longer stretch without any pick counts as this long
     shortest_memory: float = 0.002  # the first half-life of an item's counts of recent picks
     memory_ratio: float = 4.0  # of each further half-life to the one before
     trending_items: int = 200  # how many items a trend proposes
+    min_trend_count: float = 0.05  # a proposed item's decayed count is at least this
     trend_smoothing: float = 10.0  # added to a trend's total count
     sequence_picks: int = 15  # how many of the user's latest picks the sequence source follows
     sequence_raters: int = 40  # the latest raters of each of them

@@ -15,6 +15,7 @@ from bayestrust.data.dataset import Dataset
 from bayestrust.data.sparse import Rows, group_rows
 from bayestrust.posterior.ranking.settings import RankerSettings
 
+LOG_TREND = 0  # the first column of the item features
 LOG_IDLE, LOG_TENURE = 0, 1  # the first columns of the user features
 
 
@@ -87,7 +88,7 @@ def timeline(data: Dataset, clock: Clock, settings: RankerSettings) -> Timeline:
     counts = [np.bincount(data.item, np.exp2(-age / h), n_items) for h in half_lives]
     trend = decayed_counts(data, age, clock.trend)
     item_age = _ends(by_item)[1]
-    smoothed = np.array([*counts, trend]) + settings.popularity_pseudocount
+    smoothed = np.array([trend, *counts]) + settings.popularity_pseudocount
     item_features = np.column_stack(
         [
             *np.log(smoothed / smoothed.sum(1, keepdims=True)),

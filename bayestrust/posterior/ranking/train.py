@@ -9,7 +9,9 @@ import numpy as np
 from bayestrust.posterior.ranking.examples import NEGATIVE, RankerExamples
 
 _PRIOR_PRECISION = 2.0
+_MAX_STEPS = 60
 _EXPONENT_RANGE = 0.05, 5.0  # positive, so that a higher score never lowers the hazard
+_RANGE_PRECISION = 1000.0  # of the prior beyond that range
 
 # The columns of the design matrix, and of the coefficients, which have a row per source.
 _INTERCEPT, _LOG_SHARE, _FEATURES = 0, 1, slice(2, None)
@@ -78,14 +80,19 @@ class _PoissonProcessLikelihood:
         return np.array([(x.T * expected[span]) @ x for x, span in by_source])
 
 
-def fit_weights(blocks: list[RankerExamples], sources: int) -> RankerWeights:
-    """The maximum a posteriori weights, under independent normal priors."""
-    examples = _sorted_by_source(blocks)
+def fit_weights(blocks: list[RankerExamples], prior_slopes: np.ndarray) -> RankerWeights:
+    """The maximum a posteriori weights, under independent normal priors.
+
+    `prior_slopes` has a row for each source, with the prior means of its first slopes.
+    """
+    examples, sources = _sorted_by_source(blocks), len(prior_slopes)
     likelihood = _PoissonProcessLikelihood(examples, sources)
-    # At the prior mean, every source's hazard is its share / sources.
+    # At the prior mean, every source's hazard is its share / sources, times the factor of
+    # the prior slopes.
     prior_mean = np.zeros_like(likelihood.centres)
-    prior_mean[:, _INTERCEPT] = likelihood.centres[:, _LOG_SHARE] - np.log(sources)
     prior_mean[:, _LOG_SHARE] = 1
+    prior_mean[:, _FEATURES][:, : prior_slopes.shape[1]] = prior_slopes
+    prior_mean[:, _INTERCEPT] = (prior_mean * likelihood.centres).sum(1) - np.log(sources)
     coefficients = _posterior_mode(likelihood, prior_mean)
     coefficients[:, _LOG_SHARE] = coefficients[:, _LOG_SHARE].clip(*_EXPONENT_RANGE)
     features = examples.features
@@ -138,10 +145,15 @@ def _posterior_mode(likelihood: _PoissonProcessLikelihood, prior_mean: np.ndarra
     def loss(whitened: np.ndarray) -> tuple[float, np.ndarray]:
         deviation = deviation_of(whitened)
         value, gradient = likelihood.loss(prior_mean + deviation)
-        gradient = np.einsum("cij,cj->ci", whiten, gradient + _PRIOR_PRECISION * deviation)
-        return value + _PRIOR_PRECISION / 2 * (deviation**2).sum(), gradient.ravel()
+        # The range must bind during the search, for the slopes that go with an exponent to follow.
+        exponent = (prior_mean + deviation)[:, _LOG_SHARE]
+        beyond = exponent - exponent.clip(*_EXPONENT_RANGE)
+        value += (_PRIOR_PRECISION * (deviation**2).sum() + _RANGE_PRECISION * beyond @ beyond) / 2
+        gradient = gradient + _PRIOR_PRECISION * deviation
+        gradient[:, _LOG_SHARE] += _RANGE_PRECISION * beyond
+        return value, np.einsum("cij,cj->ci", whiten, gradient).ravel()
 
-    options = {"maxiter": 60, "ftol": 1e-6}
+    options = {"maxiter": _MAX_STEPS, "ftol": 1e-6}
     best = minimize(loss, np.zeros(prior_mean.size), jac=True, method="L-BFGS-B", options=options)
     return prior_mean + deviation_of(best.x)
 

@@ -23,7 +23,7 @@ TYPES = {
         "two_hop_exponent "
         "popularity_pseudocount curvature_scale item_mean_shrinkage score_smoothing "
         "interest_exponent max_silence shortest_memory memory_ratio trending_items "
-        "trend_smoothing sequence_picks sequence_raters sequence_window sequence_half_life "
+        "min_trend_count trend_smoothing sequence_picks sequence_raters sequence_window sequence_half_life "
         "period_picks period_window",
     ),
     "posterior.RankerWeights": StoredType(
@@ -56,10 +56,11 @@ def _ranker_from_format_1(fields: Fields) -> Record:
         "score_smoothing": 0.1,
         "interest_exponent": 0.0,  # every rating counted alike
         # Only a ranker with a clock reads the rest.
-        "max_silence": 0.1,
+        "max_silence": 0.05,
         "shortest_memory": 0.002,
         "memory_ratio": 4.0,
         "trending_items": 200,
+        "min_trend_count": 0.05,
         "trend_smoothing": 10.0,
         "sequence_picks": 15,
         "sequence_raters": 40,
