@@ -26,10 +26,10 @@ from bayestrust.posterior.ranking.timeline import Clock, decayed_counts, pick_ag
 
 # In spans. The longest come first, so that they win where the picks cannot tell.
 _TREND_HALF_LIVES = 2.0 ** np.arange(1, -12, -1)
-_PERSONAL_HALF_LIVES = 4.0 ** np.arange(1, -5, -1)
+_PERSONAL_HALF_LIVES = 5.0 ** np.arange(1, -4, -1)
 _TREND_PART = 0.9  # of a prediction from the trend; popularity supplies the rest
 _PERSONAL_PART = 0.3  # of a prediction from a personal source; the trend supplies the rest
-_MAX_USERS = 250  # per group and cut
+_MAX_USERS = 150  # per group and cut
 _LINK_SOURCES = range(TRUSTEES, TRUSTEES_OF_TRUSTERS + 1)
 
 

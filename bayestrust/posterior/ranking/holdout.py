@@ -18,10 +18,11 @@ _COLD_START_SHARE = 0.1  # the share of users whose ratings are all held out
 _HELD_OUT_SHARE = 0.2  # the share of another user's ratings that is held out
 
 _HORIZON = 0.05  # the share of all picks that is predicted from one cut in time
-_CUTS = 10
+_FEWEST_CUTS, _MOST_CUTS = 2, 10
+_PICKS_IN_ALL_CUTS = 1_200_000  # larger data is cut less often
 _MIN_KNOWN_SHARE = 0.25  # of all picks, before a cut
 _MIN_LATER_PICKS = 50
-_MAX_USERS_PER_CUT = 700  # with ratings, and as many without
+_MAX_LATER_USERS = 7000, 4000  # without ratings and with some, over all cuts
 _STARTER_SHARE = 0.3  # of the users who arrive after a cut, these have their first picks known
 _MAX_STARTING_PICKS = 10
 
@@ -58,7 +59,8 @@ def later_holdouts(data: Dataset, rng: np.random.Generator) -> Iterator[Holdout]
     assert data.time is not None
     order = np.argsort(data.time, kind="stable")
     time = data.time[order]
-    for end, cut in pairwise(_cuts(time)):
+    periods = list(pairwise(_cuts(time)))
+    for end, cut in periods:
         earlier, later = order[:cut], order[cut:end]
         is_start = _starting_picks(data.user[later], data.user[earlier], rng)
         known = data.select(np.r_[earlier, later[is_start]])
@@ -66,14 +68,15 @@ def later_holdouts(data: Dataset, rng: np.random.Generator) -> Iterator[Holdout]
         # A list cannot hold an item that nobody has picked yet.
         is_hidden = ~is_start & np.isin(data.item[later], data.item[earlier], kind="table")
         holdout = _holdout(known, data.select(later[is_hidden]))
-        groups = [rng.permutation(users)[:_MAX_USERS_PER_CUT] for users in holdout.groups]
+        limits = zip(holdout.groups, _MAX_LATER_USERS, strict=True)
+        groups = (rng.permutation(users)[: most // len(periods)] for users, most in limits)
         yield holdout._replace(groups=tuple(groups))
 
 
 def _cuts(time: np.ndarray) -> list[int]:
     """Falling positions in sorted times, from their end. None parts two picks of one moment."""
     cuts, step = [len(time)], math.ceil(_HORIZON * len(time))
-    for _ in range(_CUTS):
+    for _ in range(np.clip(_PICKS_IN_ALL_CUTS // max(len(time), 1), _FEWEST_CUTS, _MOST_CUTS)):
         cut = int(np.searchsorted(time, time[max(cuts[-1] - step, 0)]))
         if cut < _MIN_KNOWN_SHARE * len(time):
             break

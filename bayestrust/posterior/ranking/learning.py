@@ -19,6 +19,7 @@ from bayestrust.posterior.ranking.timeline import LOG_TREND, NO_CLOCK, Clock, ti
 from bayestrust.posterior.ranking.train import RankerWeights, fit_weights, residual_sd
 
 _CUTS_FOR_CLOCK = 3  # the latest cuts also give the half-lives and the rule for lapsing
+_MAX_LAPSED_USERS = 2000
 
 
 def learn_undated(
@@ -51,9 +52,8 @@ def learn_dated(
         first_item += len(data.items)
 
     holdout = next(random_holdouts(data, rng))
-    missing = training_examples(
-        holdout, holdout.groups[1], settings, clock.without_decay(), rng, n_jobs
-    )
+    users = rng.permutation(holdout.groups[1])[:_MAX_LAPSED_USERS]
+    missing = training_examples(holdout, users, settings, clock.without_decay(), rng, n_jobs)
     tasks = [(groups[0], clock), (groups[1], clock), (missing, clock.without_decay())]
     without_ratings, with_ratings, lapsed = map_tasks(_fit, tasks, n_jobs=n_jobs)
     # These weights were not fitted to later picks, and their intervals must own up to that.
