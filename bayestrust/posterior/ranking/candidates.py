@@ -157,7 +157,7 @@ def _set_exclusions(
 
 @inline_kernel
 def _own_weight(feedback: ImplicitFeedback, first: int, at: int, half_life: float) -> float:
-    """What the pick `at`, in the user's row that starts at `first`, says of the user's taste now."""
+    """What the pick `at`, in a row that starts at `first`, says of the user's taste now."""
     age = feedback.by_user.value
     return feedback.interest[at] * decay(age[at] - age[first], half_life)
 

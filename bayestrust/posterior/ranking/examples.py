@@ -82,6 +82,7 @@ class _UserPositives(NamedTuple):
     total_weight: float
     weight: float  # of each one in use
     position: np.ndarray  # per item, 1 + the position of the latest positive on it, of any user
+    lift: np.ndarray  # per item, its prominence over its popularity
 
 
 def training_examples(
@@ -161,7 +162,7 @@ def _sample_rows(
         generate_candidates(feedback, user, candidates)
         for column in range(len(candidates.user_features)):
             user_features[n, column] = candidates.user_features[column]
-        positives, first_row = _choose_positives(held_out, user, position, rng), size
+        positives, first_row = _choose_positives(held_out, user, position, lift, rng), size
         unseen_popularity = np.exp(candidates.user_features[LOG_UNSEEN_POPULARITY])
         for at in range(positives.offset, positives.last, positives.stride):
             item = held_out.column[at]
@@ -173,7 +174,7 @@ def _sample_rows(
                 share = np.exp(log_popularity[item]) / unseen_popularity
                 size = _append(rows, size, _SampledRow(POPULARITY, NEGATIVE, item, weight, share))
         for source in range(FIRST_SPARSE, sources):
-            size = _sample_source(candidates, source, positives, lift, rng.random(), rows, size)
+            size = _sample_source(candidates, source, positives, rng.random(), rows, size)
         rows.user[first_row:size] = n
         clear_exclusions(feedback, user, candidates)
     return rows, size, user_features
@@ -181,7 +182,7 @@ def _sample_rows(
 
 @kernel
 def _choose_positives(
-    held_out: Rows, user: int, position: np.ndarray, rng: np.random.Generator
+    held_out: Rows, user: int, position: np.ndarray, lift: np.ndarray, rng: np.random.Generator
 ) -> _UserPositives:
     """Thin the user's held-out interactions from a random offset, and record their positions."""
     first, last = held_out.start[user], held_out.start[user + 1]
@@ -191,7 +192,7 @@ def _choose_positives(
     for at in used:
         position[held_out.column[at]] = at + 1
     weight = np.sqrt(min(last - first, _MAX_WEIGHED_POSITIVES))
-    return _UserPositives(first, last, offset, stride, weight, weight / len(used), position)
+    return _UserPositives(first, last, offset, stride, weight, weight / len(used), position, lift)
 
 
 @kernel
@@ -199,7 +200,6 @@ def _sample_source(
     candidates: SourceCandidates,
     source: int,
     positives: _UserPositives,
-    lift: np.ndarray,
     uniform: float,
     rows: _SampledRows,
     size: int,
@@ -207,10 +207,10 @@ def _sample_source(
     """Append one source's positives and a systematic sample of its candidates; return the size.
 
     Half the sample follows the share and half its square, since high shares hold the hazard.
-    Both are multiplied by `lift`, which is high for an item that is on the rise.
+    Both are multiplied by the lift, which is high for an item that is on the rise.
     """
     span = range(candidates.start[source], candidates.start[source + 1])
-    total = squares = 0.0
+    lift, total, squares = positives.lift, 0.0, 0.0
     for at in span:
         lifted = candidates.share[at] * lift[candidates.item[at]]
         total += lifted

@@ -73,22 +73,21 @@ def _source_likelihoods(holdout: Holdout, clock: Clock, settings: RankerSettings
     for row, half_life in zip(found, _PERSONAL_HALF_LIVES, strict=True):
         trial = feedback._replace(clock=Clock(*clock[:2], half_life, half_life, half_life))
         lift = trend / popularity, trend / decayed_counts(known, age, half_life).clip(1e-12)
-        _add_log_likelihoods(trial, users, hidden, trend, np.array(lift), out, row)
+        row += _log_likelihoods(trial, users, hidden, trend, np.array(lift), out)
     return found
 
 
 @kernel
-def _add_log_likelihoods(
+def _log_likelihoods(
     feedback: ImplicitFeedback,
     users: np.ndarray,
     hidden: Rows,
     trend: np.ndarray,
     lift: np.ndarray,
     out: SourceCandidates,
-    found: np.ndarray,
-) -> None:
-    """Add each source's gain over the trend alone. `lift` is for own picks, then for others'."""
-    is_hidden = np.zeros(len(trend), np.bool_)
+) -> np.ndarray:
+    """Each source's gain over the trend alone. `lift` is for own picks, then for others'."""
+    found, is_hidden = np.zeros(RECENT_ITEMS + 1), np.zeros(len(trend), np.bool_)
     for user in users:
         picks = hidden.column[hidden.start[user] : hidden.start[user + 1]]
         for item in picks:
@@ -107,3 +106,4 @@ def _add_log_likelihoods(
         clear_exclusions(feedback, user, out)
         for item in picks:
             is_hidden[item] = False
+    return found

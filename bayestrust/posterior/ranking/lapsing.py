@@ -25,9 +25,13 @@ class LapseRule(NamedTuple):
     max_log_odds: float
     min_log_idle: float
 
+    def log_odds(self, feedback: ImplicitFeedback, users: np.ndarray) -> np.ndarray:
+        """Of a pick within one horizon, for users with ratings."""
+        return _return_features(feedback, users) @ self.coefficients
+
     def has_lapsed(self, feedback: ImplicitFeedback, users: np.ndarray) -> np.ndarray:
         """A mask over the given users, who must have ratings."""
-        is_unlikely = _return_features(feedback, users) @ self.coefficients < self.max_log_odds
+        is_unlikely = self.log_odds(feedback, users) < self.max_log_odds
         return is_unlikely & (feedback.user_time_features[users, LOG_IDLE] > self.min_log_idle)
 
 

@@ -16,7 +16,7 @@ from bayestrust.posterior.ranking.holdout import later_holdouts, random_holdouts
 from bayestrust.posterior.ranking.lapsing import Lapsed, fit_lapse_rule
 from bayestrust.posterior.ranking.settings import RankerSettings
 from bayestrust.posterior.ranking.timeline import LOG_TREND, NO_CLOCK, Clock, time_span
-from bayestrust.posterior.ranking.train import RankerWeights, fit_weights, residual_sd
+from bayestrust.posterior.ranking.train import RankerWeights, fit_weights
 
 _CUTS_FOR_CLOCK = 3  # the latest cuts also give the half-lives and the rule for lapsing
 _MAX_LAPSED_USERS = 2000
@@ -56,13 +56,11 @@ def learn_dated(
     missing = training_examples(holdout, users, settings, clock.without_decay(), rng, n_jobs)
     tasks = [(groups[0], clock), (groups[1], clock), (missing, clock.without_decay())]
     without_ratings, with_ratings, lapsed = map_tasks(_fit, tasks, n_jobs=n_jobs)
-    # These weights were not fitted to later picks, and their intervals must own up to that.
-    lapsed = lapsed._replace(residual_sd=residual_sd(lapsed, groups[1]))
     return without_ratings, with_ratings, Lapsed(rule, lapsed), clock
 
 
 def _fit(task: tuple[list[RankerExamples], Clock]) -> RankerWeights:
-    """For later picks, the prior brings every source's shares from all-time to recent popularity."""
+    """For later picks, the prior moves each source's shares from all-time to recent popularity."""
     examples, clock = task
     prior_slopes = np.zeros((source_count(clock), N_ITEM_FEATURES + 1))
     if np.isfinite(clock.own):

@@ -8,7 +8,7 @@ next is its share of the user's total hazard.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ from bayestrust.posterior.ranking.learning import learn_dated, learn_undated
 from bayestrust.posterior.ranking.settings import RankerSettings
 from bayestrust.posterior.ranking.timeline import NO_CLOCK, Clock
 from bayestrust.posterior.ranking.train import RankerWeights
+
+_LAPSED_SAMPLE = 50  # users whose lists measure the misfit of the weights for the lapsed
 
 
 class Candidates(NamedTuple):
@@ -51,7 +53,9 @@ class Ranker:
         """Learn by predicting later picks from earlier ones or, without times, some from others."""
         settings, rng = RankerSettings(), np.random.default_rng(seed)
         if has_later_picks(data):
-            return cls(*learn_dated(data, settings, rng, n_jobs), settings)
+            return cls(*learn_dated(data, settings, rng, n_jobs), settings)._with_lapsed_misfit(
+                data
+            )
         without_ratings, with_ratings = learn_undated(data, settings, rng, n_jobs)
         return cls(without_ratings, with_ratings, None, NO_CLOCK, settings)
 
@@ -86,6 +90,29 @@ class Ranker:
         chance = popularity_scale * popularity + np.where(is_new, 0, scorer.hazards.total[items])
         chance[~is_new & (scorer.candidates.item_sums.total[items] < 0)] = 0
         return self._with_uncertainty(data, items, chance, scorer.weights.residual_sd)
+
+    def _with_lapsed_misfit(self, data: Dataset) -> Ranker:
+        """Widen lapsed users' intervals until they reach the chances of a user who does return.
+
+        A log-normal factor with mean 1 has a variance of twice its mean log, taken as positive.
+        """
+        assert self.lapsed is not None
+        rule, weights = self.lapsed
+        feedback, users = implicit_feedback(data, self.settings, self.clock), np.unique(data.user)
+        count = max(rule.has_lapsed(feedback, users).sum(), _LAPSED_SAMPLE)
+        users = users[np.argsort(rule.log_odds(feedback, users))[: count : count // _LAPSED_SAMPLE]]
+        everyone = Lapsed(rule._replace(max_log_odds=np.inf, min_log_idle=-np.inf), weights)
+        listed, returning = (
+            replace(self, lapsed=everyone).top(data, users, 10),
+            replace(self, lapsed=None),
+        )
+        on_return = np.array(
+            [returning.chances(data, *pair).chance for pair in zip(users, listed.item, strict=True)]
+        )
+        is_item = listed.item >= 0
+        gaps = np.abs(np.log(listed.chance[is_item] / on_return[is_item]))
+        variance = self.with_ratings.residual_sd**2 + 2 * gaps.sum() / max(len(gaps), 1)
+        return replace(self, lapsed=Lapsed(rule, weights._replace(residual_sd=variance**0.5)))
 
     def _scorers(
         self, data: Dataset, users: np.ndarray

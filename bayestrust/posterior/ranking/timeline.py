@@ -59,7 +59,7 @@ def decay(age: Any, half_life: float) -> Any:
 
 
 def time_span(data: Dataset) -> float:
-    """How long the data would have taken at the pace of its later half. Stray dates do not count."""
+    """How long the data would take at the pace of its later half. Stray dates do not count."""
     first, middle, late, last = np.quantile(_as_numbers(data), [0, 0.45, 0.95, 1])
     return float(2 * (late - middle) or last - first)
 

@@ -98,25 +98,14 @@ def fit_weights(blocks: list[RankerExamples], prior_slopes: np.ndarray) -> Ranke
     features = examples.features
     if not len(features):
         features = np.zeros((1, features.shape[1]))
-    weights = RankerWeights(
+    return RankerWeights(
         intercept=coefficients[:, _INTERCEPT] - (coefficients * likelihood.centres).sum(1),
         exponent=coefficients[:, _LOG_SHARE].copy(),
         slopes=coefficients[:, _FEATURES].copy(),
         feature_low=features.min(0).astype(float),
         feature_high=features.max(0).astype(float),
-        residual_sd=np.nan,
+        residual_sd=_residual_sd(likelihood, coefficients, examples),
     )
-    return weights._replace(residual_sd=_residual_sd(weights, likelihood, examples))
-
-
-def residual_sd(weights: RankerWeights, blocks: list[RankerExamples]) -> float:
-    """The residual sd of the weights on examples that they were not fitted to."""
-    examples = _sorted_by_source(blocks)
-    features = examples.features.clip(weights.feature_low, weights.feature_high)
-    likelihood = _PoissonProcessLikelihood(
-        examples._replace(features=features), len(weights.slopes)
-    )
-    return _residual_sd(weights, likelihood, examples)
 
 
 def _sorted_by_source(blocks: list[RankerExamples]) -> RankerExamples:
@@ -159,17 +148,14 @@ def _posterior_mode(likelihood: _PoissonProcessLikelihood, prior_mean: np.ndarra
 
 
 def _residual_sd(
-    weights: RankerWeights, likelihood: _PoissonProcessLikelihood, examples: RankerExamples
+    likelihood: _PoissonProcessLikelihood, coefficients: np.ndarray, examples: RankerExamples
 ) -> float:
     """The overdispersion of the items' held-out counts, by the method of moments.
 
     The error of the weights adds about (one source's parameters / interactions) to the variance.
     """
-    coefficients = np.column_stack([weights.intercept, weights.exponent, weights.slopes])
-    coefficients[:, _INTERCEPT] += (coefficients * likelihood.centres).sum(1)
     weight = likelihood.interaction_weight
     expected = likelihood.exposure * likelihood.hazards(coefficients)
-    expected *= weight.sum() / max(expected.sum(), 1e-9)  # as chances are normalised
     item_expected = np.bincount(examples.item, expected)
     error = np.bincount(likelihood.interaction_item, weight, len(item_expected)) - item_expected
     # Three kinds of noise: in the counts, in the sample of negatives, and in known popularity.

@@ -23,8 +23,8 @@ TYPES = {
         "two_hop_exponent "
         "popularity_pseudocount curvature_scale item_mean_shrinkage score_smoothing "
         "interest_exponent max_silence shortest_memory memory_ratio trending_items "
-        "min_trend_count trend_smoothing sequence_picks sequence_raters sequence_window sequence_half_life "
-        "period_picks period_window",
+        "min_trend_count trend_smoothing sequence_picks sequence_raters sequence_window "
+        "sequence_half_life period_picks period_window",
     ),
     "posterior.RankerWeights": StoredType(
         "posterior.ranking.train.RankerWeights",
