@@ -99,7 +99,7 @@ def _user_factor(weights: RankerWeights, source: int, user_features: np.ndarray)
 
 @kernel
 def personal_hazards(scorer: HazardScorer, user: int) -> tuple[int, float]:
-    """Sum the personal sources into `scorer.hazards`. Return its count, and popularity's scale.
+    """Sum the sparse sources into `scorer.hazards`. Return its count, and popularity's scale.
 
     An item's chance is its sum plus the scale times its item factor of popularity. The chances
     of the user's unseen items add up to 1.

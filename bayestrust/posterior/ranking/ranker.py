@@ -53,9 +53,8 @@ class Ranker:
         """Learn by predicting later picks from earlier ones or, without times, some from others."""
         settings, rng = RankerSettings(), np.random.default_rng(seed)
         if has_later_picks(data):
-            return cls(*learn_dated(data, settings, rng, n_jobs), settings)._with_lapsed_misfit(
-                data
-            )
+            ranker = cls(*learn_dated(data, settings, rng, n_jobs), settings)
+            return ranker._with_lapsed_misfit(data)
         without_ratings, with_ratings = learn_undated(data, settings, rng, n_jobs)
         return cls(without_ratings, with_ratings, None, NO_CLOCK, settings)
 
@@ -94,7 +93,7 @@ class Ranker:
     def _with_lapsed_misfit(self, data: Dataset) -> Ranker:
         """Widen lapsed users' intervals until they reach the chances of a user who does return.
 
-        A log-normal factor with mean 1 has a variance of twice its mean log, taken as positive.
+        For a log-normal factor with mean 1, the log's variance is minus twice the log's mean.
         """
         assert self.lapsed is not None
         rule, weights = self.lapsed
@@ -102,10 +101,8 @@ class Ranker:
         count = max(rule.has_lapsed(feedback, users).sum(), _LAPSED_SAMPLE)
         users = users[np.argsort(rule.log_odds(feedback, users))[: count : count // _LAPSED_SAMPLE]]
         everyone = Lapsed(rule._replace(max_log_odds=np.inf, min_log_idle=-np.inf), weights)
-        listed, returning = (
-            replace(self, lapsed=everyone).top(data, users, 10),
-            replace(self, lapsed=None),
-        )
+        listed = replace(self, lapsed=everyone).top(data, users, 10)
+        returning = replace(self, lapsed=None)
         on_return = np.array(
             [returning.chances(data, *pair).chance for pair in zip(users, listed.item, strict=True)]
         )

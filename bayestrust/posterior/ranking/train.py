@@ -87,8 +87,7 @@ def fit_weights(blocks: list[RankerExamples], prior_slopes: np.ndarray) -> Ranke
     """
     examples, sources = _sorted_by_source(blocks), len(prior_slopes)
     likelihood = _PoissonProcessLikelihood(examples, sources)
-    # At the prior mean, every source's hazard is its share / sources, times the factor of
-    # the prior slopes.
+    # At the prior mean, a source's hazard is share / sources * exp(features @ prior slopes).
     prior_mean = np.zeros_like(likelihood.centres)
     prior_mean[:, _LOG_SHARE] = 1
     prior_mean[:, _FEATURES][:, : prior_slopes.shape[1]] = prior_slopes
