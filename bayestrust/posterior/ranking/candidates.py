@@ -19,7 +19,7 @@ from bayestrust.posterior.ranking.accumulator import (
     thinning_stride,
 )
 from bayestrust.posterior.ranking.features import LOG_POPULARITY, ImplicitFeedback
-from bayestrust.posterior.ranking.timeline import NO_CLOCK, Clock, decay
+from bayestrust.posterior.ranking.timeline import NO_CLOCK, RankerClock, decay
 
 # The candidate sources. Stored weights follow this order. One more comes last, agreement, which
 # proposes the items that two or more of the personal sources propose.
@@ -45,7 +45,7 @@ LOG_UNSEEN_POPULARITY = 3  # summed over unseen items
 LOG_TOTAL_SCORE = 4  # the first of one column for each sparse source; a timeline's columns follow
 
 
-def source_count(clock: Clock) -> int:
+def source_count(clock: RankerClock) -> int:
     """The number of sources, with agreement."""
     return 1 + (RECENT_ITEMS if clock == NO_CLOCK else BURST + 1)
 

@@ -24,9 +24,9 @@ from bayestrust.posterior.ranking.features import (
     ImplicitFeedback,
     implicit_feedback,
 )
-from bayestrust.posterior.ranking.holdout import Holdout
+from bayestrust.posterior.ranking.holdout import PickSplit
 from bayestrust.posterior.ranking.settings import RankerSettings
-from bayestrust.posterior.ranking.timeline import Clock
+from bayestrust.posterior.ranking.timeline import RankerClock
 
 NEGATIVE = -1  # the `interaction` of a sampled negative
 
@@ -86,10 +86,10 @@ class _UserPositives(NamedTuple):
 
 
 def training_examples(
-    holdout: Holdout,
+    holdout: PickSplit,
     users: np.ndarray,
     settings: RankerSettings,
-    clock: Clock,
+    clock: RankerClock,
     rng: np.random.Generator,
     n_jobs: int,
 ) -> list[RankerExamples]:
@@ -105,7 +105,7 @@ def _examples_of_block(
     known: Dataset,
     held_out: Rows,
     settings: RankerSettings,
-    clock: Clock,
+    clock: RankerClock,
 ) -> RankerExamples:
     users, seed = task
     rng, feedback = np.random.default_rng(seed), implicit_feedback(known, settings, clock)

@@ -11,7 +11,7 @@ from bayestrust.data.cache import per_dataset
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.sparse import Rows
 from bayestrust.posterior.ranking.settings import RankerSettings
-from bayestrust.posterior.ranking.timeline import NO_CLOCK, Clock, timeline
+from bayestrust.posterior.ranking.timeline import NO_CLOCK, RankerClock, timeline
 
 # The columns of the item features. Stored weights follow this order. Those of a timeline follow.
 N_ITEM_FEATURES = 6
@@ -28,13 +28,13 @@ _preparing = threading.Lock()
 
 
 class ImplicitFeedback(NamedTuple):
-    """A data set as the ranker's kernels read it. With a clock, its rows are a `Timeline`'s."""
+    """A data set as the ranker's kernels read it. With a clock, its rows are in time order."""
 
     settings: RankerSettings
-    clock: Clock
+    clock: RankerClock
     by_user: Rows
     by_item: Rows
-    log: np.ndarray  # this and the next are a `Timeline`'s, and empty without a clock
+    log: np.ndarray  # this and the next are as in `DatedPicks`, and empty without a clock
     place_in_log: np.ndarray
     interest: np.ndarray  # per element of `by_user`, what the rating says of the user's taste
     popular_by_user: Rows  # `by_user`, cut down to the `two_hop_items` most prominent items
@@ -54,7 +54,9 @@ class ImplicitFeedback(NamedTuple):
     item_to_item: np.ndarray  # (head, head): the coefficient of the row's item for the column's
 
 
-def implicit_feedback(data: Dataset, settings: RankerSettings, clock: Clock) -> ImplicitFeedback:
+def implicit_feedback(
+    data: Dataset, settings: RankerSettings, clock: RankerClock
+) -> ImplicitFeedback:
     """The prepared form of `data`, which is kept for as long as `data` lives."""
     prepared, key = _prepared(data), (settings, clock.span, clock.trend)
     with _preparing:
@@ -68,7 +70,7 @@ def _prepared(data: Dataset) -> dict[tuple[RankerSettings, float, float], Implic
     return {}
 
 
-def _prepare(data: Dataset, settings: RankerSettings, clock: Clock) -> ImplicitFeedback:
+def _prepare(data: Dataset, settings: RankerSettings, clock: RankerClock) -> ImplicitFeedback:
     links, trust = data.links, data.links.weight.clip(0)
     out_degree = 1.0 + np.bincount(links.source, trust, len(data.users))
     in_degree = 1.0 + np.bincount(links.target, trust, len(data.users))

@@ -20,9 +20,9 @@ from bayestrust.posterior.ranking.features import (
     ImplicitFeedback,
     implicit_feedback,
 )
-from bayestrust.posterior.ranking.holdout import Holdout
+from bayestrust.posterior.ranking.holdout import PickSplit
 from bayestrust.posterior.ranking.settings import RankerSettings
-from bayestrust.posterior.ranking.timeline import Clock, decayed_counts, pick_ages
+from bayestrust.posterior.ranking.timeline import RankerClock, decayed_counts, pick_ages
 
 # In spans. The longest come first, so that they win where the picks cannot tell.
 _TREND_HALF_LIVES = 2.0 ** np.arange(1, -12, -1)
@@ -33,10 +33,10 @@ _MAX_USERS = 150  # per group and cut
 _LINK_SOURCES = range(TRUSTEES, TRUSTEES_OF_TRUSTERS + 1)
 
 
-def learn_clock(holdouts: list[Holdout], span: float, settings: RankerSettings) -> Clock:
+def learn_clock(holdouts: list[PickSplit], span: float, settings: RankerSettings) -> RankerClock:
     """The half-lives with the highest likelihood of the hidden picks, each from a grid."""
     of_trend = sum(_trend_likelihoods(holdout, span, settings) for holdout in holdouts)
-    clock = Clock(span, float(_TREND_HALF_LIVES[np.argmax(of_trend)]), np.inf, np.inf, np.inf)
+    clock = RankerClock(span, float(_TREND_HALF_LIVES[np.argmax(of_trend)]), np.inf, np.inf, np.inf)
     by_source = np.sum([_source_likelihoods(holdout, clock, settings) for holdout in holdouts], 0)
     own, similar, linked = (
         float(_PERSONAL_HALF_LIVES[by_source[:, group].sum(1).argmax()])
@@ -45,7 +45,7 @@ def learn_clock(holdouts: list[Holdout], span: float, settings: RankerSettings) 
     return clock._replace(own=own, similar=similar, linked=linked)
 
 
-def _trend_likelihoods(holdout: Holdout, span: float, settings: RankerSettings) -> np.ndarray:
+def _trend_likelihoods(holdout: PickSplit, span: float, settings: RankerSettings) -> np.ndarray:
     """The log likelihood of each half-life. A user weighs the square root of their picks."""
     known, count = holdout.known, np.diff(holdout.hidden.start)
     age, item = pick_ages(known, span, settings), holdout.hidden.column
@@ -57,7 +57,9 @@ def _trend_likelihoods(holdout: Holdout, span: float, settings: RankerSettings) 
     )
 
 
-def _source_likelihoods(holdout: Holdout, clock: Clock, settings: RankerSettings) -> np.ndarray:
+def _source_likelihoods(
+    holdout: PickSplit, clock: RankerClock, settings: RankerSettings
+) -> np.ndarray:
     """The log likelihood of each half-life (rows) for each source (columns).
 
     Everyone's recent picks follow the trend, so that alone would favour short half-lives. Each
@@ -71,7 +73,7 @@ def _source_likelihoods(holdout: Holdout, clock: Clock, settings: RankerSettings
     found = np.zeros((len(_PERSONAL_HALF_LIVES), RECENT_ITEMS + 1))
     out = SourceCandidates.empty(feedback)
     for row, half_life in zip(found, _PERSONAL_HALF_LIVES, strict=True):
-        trial = feedback._replace(clock=Clock(*clock[:2], half_life, half_life, half_life))
+        trial = feedback._replace(clock=RankerClock(*clock[:2], half_life, half_life, half_life))
         lift = trend / popularity, trend / decayed_counts(known, age, half_life).clip(1e-12)
         row += _log_likelihoods(trial, users, hidden, trend, np.array(lift), out)
     return found

@@ -27,7 +27,7 @@ from bayestrust.posterior.ranking.features import (
     implicit_feedback,
 )
 from bayestrust.posterior.ranking.settings import RankerSettings
-from bayestrust.posterior.ranking.timeline import Clock
+from bayestrust.posterior.ranking.timeline import RankerClock
 from bayestrust.posterior.ranking.train import RankerWeights
 
 # Powers of a float32 share are looked up by its leading 16 bits.
@@ -55,7 +55,7 @@ class HazardScorer(NamedTuple):
 
     @classmethod
     def prepare(
-        cls, data: Dataset, settings: RankerSettings, clock: Clock, weights: RankerWeights
+        cls, data: Dataset, settings: RankerSettings, clock: RankerClock, weights: RankerWeights
     ) -> HazardScorer:
         feedback, kept = implicit_feedback(data, settings, clock), _kept_tables(data)
         key = settings, clock, b"".join(np.asarray(part).tobytes() for part in weights)
@@ -66,7 +66,7 @@ class HazardScorer(NamedTuple):
 
 
 @per_dataset
-def _kept_tables(data: Dataset) -> dict[tuple[RankerSettings, Clock, bytes], HazardTables]:
+def _kept_tables(data: Dataset) -> dict[tuple[RankerSettings, RankerClock, bytes], HazardTables]:
     return {}
 
 

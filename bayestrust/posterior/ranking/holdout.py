@@ -27,7 +27,7 @@ _STARTER_SHARE = 0.3  # of the users who arrive after a cut, these have their fi
 _MAX_STARTING_PICKS = 10
 
 
-class Holdout(NamedTuple):
+class PickSplit(NamedTuple):
     """Known picks, and the hidden picks of some users."""
 
     known: Dataset
@@ -35,7 +35,7 @@ class Holdout(NamedTuple):
     groups: tuple[np.ndarray, ...]  # the users to predict: without known picks, and with some
 
 
-def random_holdouts(data: Dataset, rng: np.random.Generator) -> Iterator[Holdout]:
+def random_holdouts(data: Dataset, rng: np.random.Generator) -> Iterator[PickSplit]:
     """Hide all the picks of some users, and a share of the picks of others."""
     count = np.diff(data.by_user.start)
     chance_of_split = (1 - _HELD_OUT_SHARE**count - (1 - _HELD_OUT_SHARE) ** count).clip(0)
@@ -54,7 +54,7 @@ def has_later_picks(data: Dataset) -> bool:
     return data.time is not None and len(data) - _cuts(np.sort(data.time))[-1] >= _MIN_LATER_PICKS
 
 
-def later_holdouts(data: Dataset, rng: np.random.Generator) -> Iterator[Holdout]:
+def later_holdouts(data: Dataset, rng: np.random.Generator) -> Iterator[PickSplit]:
     """Cut the data at several times, the latest first, and hide the picks that come next."""
     assert data.time is not None
     order = np.argsort(data.time, kind="stable")
@@ -96,7 +96,7 @@ def _starting_picks(user: np.ndarray, earlier: np.ndarray, rng: np.random.Genera
     return place < shown[index]
 
 
-def _holdout(known: Dataset, hidden: Dataset) -> Holdout:
+def _holdout(known: Dataset, hidden: Dataset) -> PickSplit:
     has_known, has_hidden = (np.diff(part.by_user.start) > 0 for part in (known, hidden))
     groups = (np.flatnonzero(has_hidden & in_group) for in_group in (~has_known, has_known))
-    return Holdout(known, hidden.by_user, tuple(users.astype(np.int32) for users in groups))
+    return PickSplit(known, hidden.by_user, tuple(users.astype(np.int32) for users in groups))

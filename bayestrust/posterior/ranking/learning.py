@@ -15,7 +15,7 @@ from bayestrust.posterior.ranking.half_lives import learn_clock
 from bayestrust.posterior.ranking.holdout import later_holdouts, random_holdouts
 from bayestrust.posterior.ranking.lapsing import Lapsed, fit_lapse_rule
 from bayestrust.posterior.ranking.settings import RankerSettings
-from bayestrust.posterior.ranking.timeline import LOG_TREND, NO_CLOCK, Clock, time_span
+from bayestrust.posterior.ranking.timeline import LOG_TREND, NO_CLOCK, RankerClock, time_span
 from bayestrust.posterior.ranking.train import RankerWeights, fit_weights
 
 _CUTS_FOR_CLOCK = 3  # the latest cuts also give the half-lives and the rule for lapsing
@@ -35,7 +35,7 @@ def learn_undated(
 
 def learn_dated(
     data: Dataset, settings: RankerSettings, rng: np.random.Generator, n_jobs: int
-) -> tuple[RankerWeights, RankerWeights, Lapsed, Clock]:
+) -> tuple[RankerWeights, RankerWeights, Lapsed, RankerClock]:
     """The same weights from later picks, those for lapsed users, and the clock."""
     cuts = later_holdouts(data, rng)
     latest = list(islice(cuts, _CUTS_FOR_CLOCK))
@@ -59,7 +59,7 @@ def learn_dated(
     return without_ratings, with_ratings, Lapsed(rule, lapsed), clock
 
 
-def _fit(task: tuple[list[RankerExamples], Clock]) -> RankerWeights:
+def _fit(task: tuple[list[RankerExamples], RankerClock]) -> RankerWeights:
     """For later picks, the prior moves each source's shares from all-time to recent popularity."""
     examples, clock = task
     prior_slopes = np.zeros((source_count(clock), N_ITEM_FEATURES + 1))

@@ -21,7 +21,7 @@ from bayestrust.posterior.ranking.holdout import has_later_picks
 from bayestrust.posterior.ranking.lapsing import Lapsed
 from bayestrust.posterior.ranking.learning import learn_dated, learn_undated
 from bayestrust.posterior.ranking.settings import RankerSettings
-from bayestrust.posterior.ranking.timeline import NO_CLOCK, Clock
+from bayestrust.posterior.ranking.timeline import NO_CLOCK, RankerClock
 from bayestrust.posterior.ranking.train import RankerWeights
 
 _LAPSED_SAMPLE = 50  # users whose lists measure the misfit of the weights for the lapsed
@@ -45,7 +45,7 @@ class Ranker:
     without_ratings: RankerWeights
     with_ratings: RankerWeights
     lapsed: Lapsed | None  # only with a clock
-    clock: Clock
+    clock: RankerClock
     settings: RankerSettings
 
     @classmethod

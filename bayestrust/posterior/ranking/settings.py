@@ -38,7 +38,7 @@ class RankerSettings(NamedTuple):
     # As evidence of taste, a user's own pick weighs its place on the scale, from 0 to 1, ** this.
     interest_exponent: float = 0.7
 
-    # Dated picks. Times are in spans: see `timeline.Clock`.
+    # Dated picks. Times are in spans: see `timeline.RankerClock`.
     max_silence: float = 0.05  # a longer stretch without any pick counts as this long
     shortest_memory: float = 0.002  # the first half-life of an item's counts of recent picks
     memory_ratio: float = 4.0  # of each further half-life to the one before

@@ -19,7 +19,7 @@ LOG_TREND = 0  # the first column of the item features
 LOG_IDLE, LOG_TENURE = 0, 1  # the first columns of the user features
 
 
-class Clock(NamedTuple):
+class RankerClock(NamedTuple):
     """The scale of time, and the half-lives in that scale. See `decay`."""
 
     span: float  # in the data's unit, or in seconds if it has dates; 0 if time is not used
@@ -28,15 +28,15 @@ class Clock(NamedTuple):
     similar: float  # of the picks of similar users
     linked: float  # of the picks of linked users
 
-    def without_decay(self) -> Clock:
+    def without_decay(self) -> RankerClock:
         """The clock for lapsed users, for whom a pick's age says nothing."""
         return self._replace(own=np.inf, similar=np.inf, linked=np.inf)
 
 
-NO_CLOCK = Clock(0.0, np.inf, np.inf, np.inf, np.inf)
+NO_CLOCK = RankerClock(0.0, np.inf, np.inf, np.inf, np.inf)
 
 
-class Timeline(NamedTuple):
+class DatedPicks(NamedTuple):
     """The dated picks of a data set."""
 
     by_user: Rows  # latest first, with ages as values
@@ -76,7 +76,7 @@ def decayed_counts(data: Dataset, age: np.ndarray, half_life: float) -> np.ndarr
     return np.bincount(data.item, decay(age, half_life), len(data.items))
 
 
-def timeline(data: Dataset, clock: Clock, settings: RankerSettings) -> Timeline:
+def timeline(data: Dataset, clock: RankerClock, settings: RankerSettings) -> DatedPicks:
     """Order and summarise the picks of dated data."""
     age, n_items = pick_ages(data, clock.span, settings), len(data.items)
     latest_first = np.argsort(age[::-1], kind="stable")
@@ -96,7 +96,7 @@ def timeline(data: Dataset, clock: Clock, settings: RankerSettings) -> Timeline:
             np.exp2(-item_age / half_lives[2]),
         ]
     )
-    return Timeline(
+    return DatedPicks(
         by_user=by_user,
         by_item=by_item._replace(entry=_inverse(by_user.entry)[by_item.entry]),
         log=data.item[latest_first],

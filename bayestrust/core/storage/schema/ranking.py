@@ -9,7 +9,7 @@ TYPES = {
         "posterior.ranking.ranker.Ranker", "without_ratings with_ratings lapsed clock settings"
     ),
     "posterior.RankerClock": StoredType(
-        "posterior.ranking.timeline.Clock", "span trend own similar linked"
+        "posterior.ranking.timeline.RankerClock", "span trend own similar linked"
     ),
     "posterior.Lapsed": StoredType("posterior.ranking.lapsing.Lapsed", "rule weights"),
     "posterior.LapseRule": StoredType(
