@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayestrust.posterior.ranking.candidates import N_SOURCES
 from bayestrust.posterior.ranking.examples import NEGATIVE, RankerExamples
 
 _PRIOR_PRECISION = 2.0
+_MAX_STEPS = 60
 _EXPONENT_RANGE = 0.05, 5.0  # positive, so that a higher score never lowers the hazard
+_RANGE_PRECISION = 1000.0  # of the prior beyond that range
 
 # The columns of the design matrix, and of the coefficients, which have a row per source.
 _INTERCEPT, _LOG_SHARE, _FEATURES = 0, 1, slice(2, None)
@@ -36,9 +37,9 @@ class _PoissonProcessLikelihood:
     The examples must be sorted by source. Each source's design matrix is centred.
     """
 
-    def __init__(self, examples: RankerExamples) -> None:
-        edges = np.searchsorted(examples.source, np.arange(N_SOURCES + 1))
-        self.spans = [slice(edges[source], edges[source + 1]) for source in range(N_SOURCES)]
+    def __init__(self, examples: RankerExamples, sources: int) -> None:
+        edges = np.searchsorted(examples.source, np.arange(sources + 1))
+        self.spans = [slice(edges[source], edges[source + 1]) for source in range(sources)]
         self.is_positive = examples.interaction != NEGATIVE
         _, first_row, self.interaction = np.unique(
             examples.interaction[self.is_positive], return_index=True, return_inverse=True
@@ -79,14 +80,18 @@ class _PoissonProcessLikelihood:
         return np.array([(x.T * expected[span]) @ x for x, span in by_source])
 
 
-def fit_weights(blocks: list[RankerExamples]) -> RankerWeights:
-    """The maximum a posteriori weights, under independent normal priors."""
-    examples = _sorted_by_source(blocks)
-    likelihood = _PoissonProcessLikelihood(examples)
-    # At the prior mean, every source's hazard is its share / N_SOURCES.
+def fit_weights(blocks: list[RankerExamples], prior_slopes: np.ndarray) -> RankerWeights:
+    """The maximum a posteriori weights, under independent normal priors.
+
+    `prior_slopes` has a row for each source, with the prior means of its first slopes.
+    """
+    examples, sources = _sorted_by_source(blocks), len(prior_slopes)
+    likelihood = _PoissonProcessLikelihood(examples, sources)
+    # At the prior mean, a source's hazard is share / sources * exp(features @ prior slopes).
     prior_mean = np.zeros_like(likelihood.centres)
-    prior_mean[:, _INTERCEPT] = likelihood.centres[:, _LOG_SHARE] - np.log(N_SOURCES)
     prior_mean[:, _LOG_SHARE] = 1
+    prior_mean[:, _FEATURES][:, : prior_slopes.shape[1]] = prior_slopes
+    prior_mean[:, _INTERCEPT] = (prior_mean * likelihood.centres).sum(1) - np.log(sources)
     coefficients = _posterior_mode(likelihood, prior_mean)
     coefficients[:, _LOG_SHARE] = coefficients[:, _LOG_SHARE].clip(*_EXPONENT_RANGE)
     features = examples.features
@@ -128,10 +133,15 @@ def _posterior_mode(likelihood: _PoissonProcessLikelihood, prior_mean: np.ndarra
     def loss(whitened: np.ndarray) -> tuple[float, np.ndarray]:
         deviation = deviation_of(whitened)
         value, gradient = likelihood.loss(prior_mean + deviation)
-        gradient = np.einsum("cij,cj->ci", whiten, gradient + _PRIOR_PRECISION * deviation)
-        return value + _PRIOR_PRECISION / 2 * (deviation**2).sum(), gradient.ravel()
+        # The range must bind during the search, for the slopes that go with an exponent to follow.
+        exponent = (prior_mean + deviation)[:, _LOG_SHARE]
+        beyond = exponent - exponent.clip(*_EXPONENT_RANGE)
+        value += (_PRIOR_PRECISION * (deviation**2).sum() + _RANGE_PRECISION * beyond @ beyond) / 2
+        gradient = gradient + _PRIOR_PRECISION * deviation
+        gradient[:, _LOG_SHARE] += _RANGE_PRECISION * beyond
+        return value, np.einsum("cij,cj->ci", whiten, gradient).ravel()
 
-    options = {"maxiter": 60, "ftol": 1e-6}
+    options = {"maxiter": _MAX_STEPS, "ftol": 1e-6}
     best = minimize(loss, np.zeros(prior_mean.size), jac=True, method="L-BFGS-B", options=options)
     return prior_mean + deviation_of(best.x)
 
@@ -148,8 +158,8 @@ def _residual_sd(
     item_expected = np.bincount(examples.item, expected)
     error = np.bincount(likelihood.interaction_item, weight, len(item_expected)) - item_expected
     # Three kinds of noise: in the counts, in the sample of negatives, and in known popularity.
-    popularity_noise = item_expected[examples.item] @ (expected / examples.raters)
+    popularity_noise = item_expected[examples.item] @ (expected / examples.evidence)
     noise = weight @ weight + expected @ expected + popularity_noise
     excess = (error @ error - noise) / max(item_expected @ item_expected, 1e-9)
     parameters = coefficients.shape[1]
-    return float(np.sqrt(np.clip(excess, 0, 1) + parameters / (parameters + len(weight))))
+    return float(np.sqrt(np.log1p(max(excess, 0)) + parameters / (parameters + len(weight))))
