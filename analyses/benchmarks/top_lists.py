@@ -83,7 +83,8 @@ def lead(mine: pd.DataFrame, theirs: pd.DataFrame) -> str:
 
 
 def ordinary(name: str) -> dict[str, str]:
-    mine, dated, theirs = [], [], {}
+    mine, dated = [], []
+    theirs: dict[str, dict[int, list[pd.DataFrame]]] = {}
     for fold in split(bt.datasets.load(name))[: SETS[name]]:
         test = fold.data.select(fold.rows)
         users = np.intersect1d(test.user[liked(test)], fold.train.user)
