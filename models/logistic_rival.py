@@ -5,7 +5,6 @@ Run it with `python models/logistic_rival.py`. It asks which form the data favou
 
 from collections.abc import Sequence
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -35,7 +34,7 @@ def example(seed: int = 0) -> pd.DataFrame:
 if __name__ == "__main__":
     trials = example()
     rivals = {
-        "noisy-OR": nx.DiGraph([("heat", "fire"), ("drought", "fire")]),
+        "noisy-OR": [("heat", "fire", 1), ("drought", "fire", 1)],
         "logistic": build(trials, ["heat", "drought"], "fire"),
     }
     print(bt.compare_graphs(trials, rivals))

@@ -78,18 +78,17 @@ def smc_errors(rng: np.random.Generator) -> dict[str, object]:
 def screening_errors(rng: np.random.Generator) -> dict[str, object]:
     names, gaps, errors = [f"c{k}" for k in range(7)], [], []
     graphs = {
-        signs: nx.DiGraph([(c, "e", {"sign": s}) for c, s in zip(names, signs, strict=True) if s])
-        for signs in itertools.product([0, 1, -1], repeat=len(names))
+        chosen: [(c, "e") for c in itertools.compress(names, chosen)]
+        for chosen in itertools.product([0, 1], repeat=len(names))
     }
-    weights = {signs: 0.5 ** np.count_nonzero(signs) for signs in graphs}
     for rows in (30, 60, 120, 400):
         causes = worlds.correlated_causes(len(names), rows, rng)
         trials = worlds.draw_from(worlds.star([1]), rows, rng, **causes)
-        edges = bt.compare_graphs(trials, graphs, graph_prior=weights, draws=20_000, seed=9).edges
+        edges = bt.compare_graphs(trials, graphs, draws=20_000, seed=9).edges
         found = bt.causal.find_causes(trials, "e").table
         gaps += list(found["probability"] - edges.groupby("source")["probability"].sum())
         errors += list(found["error"])
-    return scored("`find_causes` probabilities, 7 candidates", "all 2,187 graphs", gaps, errors)
+    return scored("`find_causes` probabilities, 7 candidates", "all 128 graphs", gaps, errors)
 
 
 def planted(rng: np.random.Generator) -> pd.DataFrame:

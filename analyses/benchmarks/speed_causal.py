@@ -97,17 +97,6 @@ def main() -> None:
         rows.append(row(f"{work}; median of 15", np.median(times), "SMC, 4 chains", theirs))
     rows.append(row(f"{work}; slowest of 15", max(times), "SMC, 4 chains", theirs))
 
-    causes = {f"c{k}": rng.random(1000) < 0.4 for k in range(10)}
-    trials = worlds.draw_from(worlds.star([1, 1, -1]), 1000, rng, **causes)
-    bt.causal.find_causes(trials, "e", list(causes)[:7])
-    for kind in ("generative", "either"):
-        search = partial(bt.causal.find_causes, trials, "e", kind=kind, progress=False)
-        rows.append(
-            row(
-                f"`find_causes`, 10 candidates, 1,000 rows, {kind} sign, all cores",
-                seconds(search, 1),
-            )
-        )
     publish("causal-speed", pd.DataFrame(rows))
 
 

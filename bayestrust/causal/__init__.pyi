@@ -6,11 +6,14 @@ from .comparison import Comparison as Comparison
 from .crosstabs import count_trials as count_trials
 from .estimate import CauseEstimate as CauseEstimate
 from .estimate import estimate_cause as estimate_cause
-from .graphs import read_graphs as read_graphs
+from .graph_files import read_graphs as read_graphs
 from .priors import Beta as Beta
+from .priors import Dirichlet as Dirichlet
 from .priors import SparseStrong as SparseStrong
 from .priors import Uniform as Uniform
 from .sensitivity import Sensitivity as Sensitivity
 from .sensitivity import prior_sensitivity as prior_sensitivity
+from .structure.learn import learn_graph as learn_graph
+from .structure.result import LearnedGraph as LearnedGraph
 from .support import causal_support as causal_support
 from .support import classical_measures as classical_measures

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from numbers import Real
 from os import PathLike
 from typing import Any
@@ -16,19 +16,25 @@ import pandas as pd
 from bayestrust.causal.comparison import Comparison, equivalence_notes, ranking_notes
 from bayestrust.causal.evidence.importance import check_draws
 from bayestrust.causal.evidence.noisy_or import MarginalLikelihood
-from bayestrust.causal.evidence.scoring import FamilyKey, score_families
-from bayestrust.causal.graphs import check_graph, parent_sets, read_graphs
-from bayestrust.causal.observations import (
-    BinaryObservations,
-    Interventions,
-    in_column_order,
-    read_rows,
-    require_frame,
+from bayestrust.causal.graph_files import as_graph, read_graphs
+from bayestrust.causal.graphs import check_graph, hidden_variables, parent_sets
+from bayestrust.causal.interventions import Interventions
+from bayestrust.causal.mechanisms.base import Scoring
+from bayestrust.causal.mechanisms.family import MECHANISM_SETS
+from bayestrust.causal.observations import Observations, in_column_order, require_frame
+from bayestrust.causal.priors import (
+    UNIFORM,
+    WEAK_TABLE,
+    Dirichlet,
+    Prior,
+    check_prior,
+    check_table_prior,
 )
-from bayestrust.causal.priors import UNIFORM, Prior, check_prior
 from bayestrust.causal.pymc import normalisation
 from bayestrust.causal.pymc.smc import check_smc, smc_evidence
-from bayestrust.core.checks import check_seed
+from bayestrust.causal.ranking import ERRORS_TO_RANK
+from bayestrust.causal.terms import score_graphs
+from bayestrust.core.checks import check_choice, check_seed
 from bayestrust.core.display import printable
 from bayestrust.core.errors import ConvergenceWarning, DataWarning, InputError
 
@@ -38,9 +44,12 @@ def compare_graphs(
     graphs: Mapping[Any, Any] | str | PathLike[str],
     *,
     prior: Prior = UNIFORM,
+    table_prior: Dirichlet = WEAK_TABLE,
+    mechanisms: str = "all",
     graph_prior: Mapping[Any, float] | None = None,
     interventions: Interventions = None,
     count: Hashable = None,
+    continuous: Collection[Hashable] = (),
     draws: int = 50_000,
     particles: int = 2000,
     chains: int = 4,
@@ -48,37 +57,48 @@ def compare_graphs(
     n_jobs: int = -1,
     progress: bool = True,
 ) -> Comparison:
-    """Compare rival causal graphs over binary variables by their marginal likelihoods.
+    """Compare rival causal graphs by their marginal likelihoods.
 
-    Each variable is a noisy-OR of an ever-present background and its generative causes, which its
-    preventive causes can block. Its weights are integrated out exactly or by quadrature for up to
-    three causes, and by importance sampling for more.
+    An edge without a sign means "depends on", and its evidence is averaged over mechanisms: tables,
+    regressions, and noisy-OR in every coding. An edge with a sign claims noisy-OR (1) or
+    noisy-AND-NOT (-1) between binary variables. Missing cells and hidden variables are summed out.
 
     Parameters
     ----------
     observations : DataFrame
-        One row for each trial, and a binary column (0/1, True/False or yes/no) for each variable.
+        One row for each trial. Columns may hold labels or numbers, and have gaps.
     graphs : mapping, str or path
-        From names to DiGraphs over the column names, with ``sign=-1`` on a preventive edge, or to
-        PyMC models of the same columns. Or anything that `read_graphs` reads. A variable that any
-        graph has is isolated in those that leave it out. Other columns are not used.
+        From names to graphs over the column names, or to PyMC models of the same columns. A graph
+        is a DiGraph, a list of edges (source, target) or (source, target, sign), a table of edges,
+        or DOT or DAGitty. A node with ``hidden=True``, or a number of levels, has no column. In
+        place of the mapping, anything that `read_graphs` reads. A variable that any graph has is
+        isolated in those that leave it out. Other columns are not used.
     prior : Uniform, Beta or SparseStrong
-        Prior on the background rates and the strengths of the causes.
+        Prior on the background rates and the strengths of noisy-OR.
+    table_prior : Dirichlet
+        Prior on the tables of labelled variables.
+    mechanisms : {"all", "basic"}
+        What an unsigned edge is averaged over. "basic" is what `learn_graph` uses: BDe among
+        labelled variables, and BGe among continuous ones.
     graph_prior : mapping, optional
         A positive prior weight for each name. By default a graph's own `prior` attribute, or 1.
     interventions : str, mapping or DataFrame, optional
         Which values were set by intervention, and so say nothing about their own causes. Either
         the name of a column that says which variables each row set, or a mapping from a variable
-        to True (every row) or to one flag for each row.
+        to True (every row), to one flag for each row, or to the names of columns of flags.
     count : hashable, optional
         A column that says how many trials each row stands for.
+    continuous : collection of hashable
+        Columns to take as measurements, although they hold only a few whole numbers.
     draws : int
-        Number of importance sampling draws for each variable with more than three causes, at
+        Number of importance sampling draws for each noisy-OR of more than three causes, at
         least 1,000.
     particles : int
-        Number of particles in each chain of sequential Monte Carlo, at least 500.
+        Number of particles in each chain of sequential Monte Carlo, at least 500. A sum over gaps
+        uses an eighth as many.
     chains : int
-        Number of independent chains for each PyMC model. Their scatter gives the error.
+        Number of independent chains for each PyMC model and each sum over gaps. Their scatter
+        gives the error.
     seed : int
         Seed of the random numbers.
     n_jobs : int
@@ -106,49 +126,60 @@ def compare_graphs(
     Examples
     --------
     >>> trials = pd.DataFrame({"drug": [1, 1, 0, 0], "rash": [1, 0, 1, 0], "n": [6, 2, 4, 4]})
-    >>> rivals = {"none": nx.DiGraph(), "causes": nx.DiGraph([("drug", "rash")])}
+    >>> rivals = {"none": [], "causes": [("drug", "rash", 1)]}
     >>> compare_graphs(trials, rivals, count="n").table["probability"].round(3).to_dict()
     {'none': 0.408, 'causes': 0.592}
     """
     require_frame(observations)
     check_prior(prior)
+    check_table_prior(table_prior)
+    check_choice(mechanisms, MECHANISM_SETS, "mechanisms")
     check_draws(draws)
     check_smc(particles, chains)
     check_seed(seed)
     rivals = read_graphs(graphs) if isinstance(graphs, str | PathLike) else graphs
-    log_priors = _log_priors(rivals, graph_prior)
+    _require_names(rivals)
     models = {name: rival for name, rival in rivals.items() if _is_model(rival)}
+    drawn = {
+        name: nx.DiGraph() if name in models else as_graph(rival, f"graph {name!r}")
+        for name, rival in rivals.items()
+    }
+    log_priors = _log_priors(drawn, graph_prior)
+    for name, graph in drawn.items():
+        check_graph(graph, observations, f"graph {name!r}")
     scored = {
         name: normalisation.scored_columns(name, model, observations)
         for name, model in models.items()
     }
-    for name, rival in rivals.items():
-        if name not in models:
-            check_graph(rival, observations, f"graph {name!r}")
-    nodes = {node for name, rival in rivals.items() for node in scored.get(name, rival)}
-    if not nodes:
-        raise InputError("no graph has a node; nodes are the names of columns")
-    variables = in_column_order(observations, nodes)
-    data = BinaryObservations.from_frame(observations, variables, interventions, count)
-
-    model_notes: list[str] = []
-    if models:
-        rows = read_rows(observations, variables, interventions, count)
-        for name, likelihoods in scored.items():
-            model_notes += normalisation.check_against_rows(name, likelihoods, variables, rows)
-    keys: dict[FamilyKey, int] = {}  # each distinct family's position in `evidence`
-    terms = {}
-    for name, rival in rivals.items():
-        graph = parent_sets(nx.DiGraph() if name in models else rival, variables)
-        # A PyMC model scores some variables itself; the others count as having no causes.
-        own = [
-            (child, parents)
-            for child, parents in enumerate(graph)
-            if variables[child] not in scored.get(name, ())
+    nodes = {node for name, graph in drawn.items() for node in scored.get(name, graph)}
+    if not (columns := in_column_order(observations, nodes)):
+        raise InputError("no graph has a node that is a column; nodes are the names of columns")
+    data = Observations.from_frame(
+        observations, columns, interventions, count, continuous, hidden_variables(drawn)
+    )
+    model_notes = [
+        note
+        for name in models
+        for note in normalisation.check_against_rows(name, scored[name], data)
+    ]
+    # A PyMC model scores some variables itself; the others count as having no causes.
+    families = {
+        name: [
+            key
+            for key in enumerate(parent_sets(graph, data.variables))
+            if data.variables[key[0]] not in scored.get(name, ())
         ]
-        terms[name] = tuple(keys.setdefault(key, len(keys)) for key in own)
-    evidence = score_families(
-        data, list(keys), prior, draws=draws, seed=seed, n_jobs=n_jobs, progress=progress
+        for name, graph in drawn.items()
+    }
+    scoring = Scoring(prior, table_prior, mechanisms=mechanisms, draws=draws, seed=seed)
+    parts, terms, evidence = score_graphs(
+        data,
+        families,
+        scoring,
+        particles=particles,
+        chains=chains,
+        n_jobs=n_jobs,
+        progress=progress,
     )
     offsets = {
         name: sum(one.log_binomial_coefficient for one in scored[name].values()) for name in models
@@ -156,17 +187,7 @@ def compare_graphs(
     for name, term in _add_models(evidence, models, offsets, particles, chains, seed).items():
         terms[name] += (term,)
     return _with_warnings(
-        Comparison(
-            terms=terms,
-            log_priors=log_priors,
-            observations=data,
-            prior=prior,
-            draws=draws,
-            seed=seed,
-            family_keys=tuple(keys),
-            evidence=tuple(evidence),
-            model_notes=tuple(model_notes),
-        )
+        Comparison(terms, log_priors, tuple(evidence), ERRORS_TO_RANK, parts, tuple(model_notes))
     )
 
 
@@ -215,6 +236,7 @@ def compare_models(
     """
     check_smc(particles, chains)
     check_seed(seed)
+    _require_names(models)
     log_priors = _log_priors(models, graph_prior)
     for name, model in models.items():
         if not _is_model(model):
@@ -225,18 +247,9 @@ def compare_models(
     evidence: list[MarginalLikelihood] = []
     positions = _add_models(evidence, models, offsets, particles, chains, seed)
     terms: dict[Any, tuple[int, ...]] = {name: (term,) for name, term in positions.items()}
+    saturated = normalisation.saturated_evidence(models)
     return _with_warnings(
-        Comparison(
-            terms=terms,
-            log_priors=log_priors,
-            observations=None,
-            prior=UNIFORM,
-            draws=0,
-            seed=seed,
-            family_keys=(),
-            evidence=tuple(evidence),
-            model_notes=model_notes,
-        )
+        Comparison(terms, log_priors, tuple(evidence), ERRORS_TO_RANK, None, model_notes, saturated)
     )
 
 
@@ -262,9 +275,12 @@ def _is_model(rival: Any) -> bool:
     return "pymc" in sys.modules and isinstance(rival, sys.modules["pymc"].Model)
 
 
-def _log_priors(rivals: Any, weights: Mapping[Any, float] | None) -> np.ndarray:
+def _require_names(rivals: Any) -> None:
     if not isinstance(rivals, Mapping) or not rivals:
         raise InputError("give the rivals by name, as in {'G0': g0, 'G1': g1}")
+
+
+def _log_priors(rivals: Mapping[Any, Any], weights: Mapping[Any, float] | None) -> np.ndarray:
     if weights is None:
         weights = {
             name: rival.graph.get("prior", 1) if isinstance(rival, nx.Graph) else 1
@@ -283,6 +299,11 @@ def _log_priors(rivals: Any, weights: Mapping[Any, float] | None) -> np.ndarray:
 
 
 def _with_warnings(result: Comparison) -> Comparison:
+    if (result._totals.log_evidence == -np.inf).all():
+        raise InputError(
+            "the data refute every rival: each gives them probability 0; add a model under which "
+            "they can occur"
+        )
     if notes := equivalence_notes(result):
         warnings.warn(printable(notes[0]), DataWarning, stacklevel=3)
     if notes := ranking_notes(result):

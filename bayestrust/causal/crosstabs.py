@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal.observations import BinaryObservations, parse_binary
-from bayestrust.core.errors import InputError
+from bayestrust.causal.columns import WHAT, flags, parse_binary
+from bayestrust.causal.observations import trial_counts
+from bayestrust.core.errors import DataWarning, InputError
+from bayestrust.data.tables import require_columns
 
 
 def frame_counts(frame: pd.DataFrame, cause: Hashable, effect: Hashable) -> np.ndarray:
@@ -56,9 +59,10 @@ def count_trials(
     """
     if cause == effect:
         raise InputError(f"the cause and the effect are both {cause!r}")
-    data = BinaryObservations.from_frame(trials, [cause, effect], count=count)
-    cells = ~data.values @ np.array([2, 1])
-    return np.bincount(cells, data.counts, minlength=4).astype(np.int64).reshape(2, 2)
+    counts = trial_counts(trials, [cause, effect], count)
+    require_columns(trials, [cause, effect], WHAT)  # type: ignore[list-item]
+    cells = 2 * ~flags(trials, cause, WHAT) + ~flags(trials, effect, WHAT)
+    return np.bincount(cells, counts, minlength=4).astype(np.int64).reshape(2, 2)
 
 
 def _crosstab(frame: pd.DataFrame) -> np.ndarray:
@@ -71,18 +75,30 @@ def _crosstab(frame: pd.DataFrame) -> np.ndarray:
             f"a DataFrame of shape {frame.shape} is not a 2 x 2 crosstab; "
             "if its rows are trials, name two of its columns with cause= and effect="
         )
+    if _is_default(frame.index) and _is_default(frame.columns):
+        return frame.to_numpy()  # no labels: the table as written out
     # A crosstab leaves out a value that never occurred.
     counts = np.zeros((2, 2), object)
     counts[np.ix_(_positions(frame.index, "row"), _positions(frame.columns, "column"))] = (
         frame.to_numpy()
     )
+    if _is_default(frame.index) or _is_default(frame.columns):
+        warnings.warn(
+            "the table's labels 0 and 1 were read as absent and present; if they are only "
+            "positions, pass table.to_numpy()",
+            DataWarning,
+            stacklevel=5,
+        )
     return counts
+
+
+def _is_default(labels: pd.Index) -> bool:
+    """Whether these are the numbers that pandas gives where there are no labels."""
+    return isinstance(labels, pd.RangeIndex) and labels.name is None and list(labels) == [0, 1]
 
 
 def _positions(labels: pd.Index, side: str) -> list[int]:
     """0 for the label that means present, and 1 for absent."""
-    if isinstance(labels, pd.RangeIndex) and labels.name is None and len(labels) == 2:
-        return [0, 1]  # no labels: the table as written out
     meanings = [parse_binary(label) for label in labels]
     if None in meanings and len(labels) == 2:
         words = [str(label).lower().replace("_", " ").replace("-", " ") for label in labels]

@@ -1,78 +1,33 @@
-"""Graph hypotheses: checking them, reading them from TOML, and finding equivalent rivals."""
+"""Graph hypotheses: checking them, and finding equivalent rivals."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from graphlib import TopologicalSorter
 from itertools import combinations
-from os import PathLike
+from numbers import Integral
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
-from bayestrust.causal.limits import MAX_PARENTS
-from bayestrust.causal.observations import Parents
+from bayestrust.causal.limits import MAX_LEVELS, MAX_PARENTS
+from bayestrust.causal.observations import Structure, positions
 from bayestrust.core.errors import InputError, LimitError
-from bayestrust.core.specs import read_spec
-
-type Structure = tuple[Parents, ...]  # by variable
-
-_SIGNS = {"generative": 1, "preventive": -1}
 
 
-def read_graphs(
-    source: str | PathLike[str], rename: Mapping[str, Hashable] | None = None
-) -> dict[str, nx.DiGraph]:
-    """Read rival graphs from a TOML file, or a ready-made set by name.
-
-    Parameters
-    ----------
-    source : str or path
-        A TOML file with a table ``[graphs.NAME]`` for each graph, or one of "one-cause",
-        "two-causes", "confounding", "mediation" and "direction".
-    rename : mapping, optional
-        From the file's variables to the names of your columns.
-
-    Returns
-    -------
-    dict of networkx.DiGraph
-        The graphs by name. An edge's `sign` is 1 if it is generative and -1 if preventive.
-
-    Examples
-    --------
-    >>> graphs = read_graphs("one-cause", {"cause": "drug", "effect": "rash"})
-    >>> list(graphs["preventive"].edges(data="sign"))
-    [('drug', 'rash', -1)]
-    """
-    spec, rename = read_spec(source, "graphs"), dict(rename or {})
-    _check_keys(spec, ("variables", "graphs"), str(source))
-    variables = spec.get("variables", [])
-    if not isinstance(spec.get("graphs"), dict) or not _is_names(variables):
-        raise InputError(f"{source}: needs tables [graphs.NAME], and variables as a list of names")
-    graphs = {
-        name: _parse_graph(entry, variables, f"{source}, graph {name!r}")
-        for name, entry in spec["graphs"].items()
-    }
-    nodes = {node for graph in graphs.values() for node in graph}
-    if unknown := rename.keys() - nodes:
-        raise InputError(
-            f"{source} has no variable {min(map(str, unknown))!r}; it has {sorted(nodes)}"
-        )
-    if len({rename.get(node, node) for node in nodes}) < len(nodes):
-        raise InputError(f"renaming by {rename} would merge two variables of {source}")
-    return {name: nx.relabel_nodes(graph, rename) for name, graph in graphs.items()}
-
-
-def check_graph(graph: Any, frame: pd.DataFrame, where: str) -> None:
-    if not isinstance(graph, nx.DiGraph) or graph.is_multigraph():
-        raise InputError(f"{where} must be a networkx DiGraph; got {type(graph).__name__}")
+def check_graph(graph: nx.DiGraph, frame: pd.DataFrame, where: str) -> None:
     for node, parents in graph.in_degree:
-        if node not in frame.columns:
+        if hidden_levels(graph, node, where):
+            if node in frame.columns:
+                raise InputError(f"{where} calls {node!r} hidden, but it is a column; rename it")
+        elif node not in frame.columns:
             raise InputError(
                 f"{where} has the node {node!r}, which is not a column of the observations; "
-                f"the columns are {', '.join(map(repr, frame.columns))}"
+                f"the columns are {', '.join(map(repr, frame.columns))}. A variable that "
+                "was not measured needs the attribute hidden=True"
             )
         if parents > MAX_PARENTS:
             raise LimitError(
@@ -80,10 +35,10 @@ def check_graph(graph: Any, frame: pd.DataFrame, where: str) -> None:
                 "leave some out, or write it as a PyMC model"
             )
     for source, target, attributes in graph.edges(data=True):
-        edge, sign = f"{where}, edge {source!r} -> {target!r}", attributes.get("sign", 1)
-        if sign not in (1, -1):
+        edge, sign = f"{where}, edge {source!r} -> {target!r}", attributes.get("sign")
+        if sign not in (1, -1, None):
             raise InputError(
-                f"{edge}: sign must be 1 (generative) or -1 (preventive); got {sign!r}"
+                f"{edge}: sign must be 1 (generative), -1 (preventive) or left out; got {sign!r}"
             )
         if "sign" not in attributes and any(map(_hints_at_prevention, attributes.items())):
             raise InputError(
@@ -94,13 +49,55 @@ def check_graph(graph: Any, frame: pd.DataFrame, where: str) -> None:
         raise InputError(f"{where} has a cycle: {' -> '.join(map(repr, [*cycle, cycle[0]]))}")
 
 
+def hidden_levels(graph: nx.DiGraph, node: Hashable, where: str) -> int:
+    """The number of levels of a hidden node, or 0."""
+    levels = graph.nodes[node].get("hidden", False)
+    if not isinstance(levels, Integral | np.bool_) or not 0 <= levels <= MAX_LEVELS:
+        raise InputError(
+            f"{where}, node {node!r}: hidden must be True, or a number of levels up to "
+            f"{MAX_LEVELS}; got {levels!r}"
+        )
+    return 2 if levels == 1 else int(levels)
+
+
+def hidden_variables(graphs: Mapping[Any, nx.DiGraph]) -> dict[Hashable, int]:
+    """The number of levels of each hidden node of any graph."""
+    found: dict[Hashable, int] = {}
+    for name, graph in graphs.items():
+        for node in graph:
+            levels = hidden_levels(graph, node, f"graph {name!r}")
+            if levels and found.setdefault(node, levels) != levels:
+                raise InputError(
+                    f"the hidden {node!r} has {found[node]} levels in one graph and {levels} in "
+                    f"{name!r}; give the two different names"
+                )
+    return found
+
+
+def topological_order(structure: Structure) -> list[int]:
+    return list(TopologicalSorter(dict(enumerate(map(positions, structure)))).static_order())
+
+
+def to_networkx(
+    structure: Structure, variables: Sequence[Hashable], hidden: Mapping[Hashable, int]
+) -> nx.DiGraph:
+    """With every seen variable, and the hidden ones that have an edge."""
+    graph = nx.empty_graph([name for name in variables if name not in hidden], nx.DiGraph)
+    for target, parents in zip(variables, structure, strict=True):
+        graph.add_edges_from(
+            (variables[source], target, {"sign": sign} if sign else {}) for source, sign in parents
+        )
+    nx.set_node_attributes(graph, hidden, "hidden")
+    return graph
+
+
 def parent_sets(graph: nx.DiGraph, variables: Sequence[Hashable]) -> Structure:
     """Every variable's parents. One that the graph leaves out is isolated."""
     position = {name: k for k, name in enumerate(variables)}
     return tuple(
         tuple(
             sorted(
-                (position[source], bool(edge.get("sign", 1) == -1))
+                (position[source], int(edge.get("sign") or 0))
                 for source, edge in graph.pred[name].items()
             )
         )
@@ -153,29 +150,3 @@ def _hints_at_prevention(attribute: tuple[Any, Any]) -> bool:
         or (key, value) == ("preventive", "True")
         or (key == "weight" and value.startswith("-"))
     )
-
-
-def _parse_graph(entry: Any, variables: list[str], where: str) -> nx.DiGraph:
-    _check_keys(entry, (*_SIGNS, "prior"), where)
-    graph = nx.DiGraph(prior=entry.get("prior", 1))
-    graph.add_nodes_from(variables)
-    for kind, sign in _SIGNS.items():
-        edges = entry.get(kind, [])
-        if not isinstance(edges, list) or not all(_is_names(e) and len(e) == 2 for e in edges):
-            raise InputError(f'{where}: write {kind} as [["cause", "effect"], ...]; got {edges!r}')
-        for source, target in edges:
-            if graph.has_edge(source, target):
-                raise InputError(f"{where} has the edge {source!r} -> {target!r} twice")
-            graph.add_edge(source, target, sign=sign)
-    return graph
-
-
-def _is_names(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(name, str) for name in value)
-
-
-def _check_keys(entry: Any, known: Sequence[str], where: str) -> None:
-    if not isinstance(entry, dict):
-        raise InputError(f"{where} must be a table with the keys {', '.join(known)}")
-    if unknown := entry.keys() - set(known):
-        raise InputError(f"{where}: unknown key {min(unknown)!r}; the keys are {', '.join(known)}")

@@ -1,4 +1,4 @@
-"""Priors over a variable's background rate and the strengths of its causes."""
+"""Priors over a variable's background rate and the strengths of its causes, and over tables."""
 
 from __future__ import annotations
 
@@ -126,9 +126,43 @@ class SparseStrong:
         check_range(self.beta, "beta", 0, _MAX_TILT)
 
 
+@dataclass(frozen=True)
+class Dirichlet:
+    """The prior on a table of probabilities, as imagined trials spread over its cells.
+
+    Markov equivalent graphs get equal evidence under it.
+
+    Parameters
+    ----------
+    sample_size : float
+        The number of imagined trials, from 0.01 to 10,000.
+    skew : float
+        From 0 to 1. A cell's share follows the product of its levels' frequencies in the data,
+        raised to this power. With 0 all cells are alike, which is the BDeu score.
+
+    References
+    ----------
+    D. Heckerman, D. Geiger and D. M. Chickering (1995). Learning Bayesian networks: the
+    combination of knowledge and statistical data. *Machine Learning* 20, 197-243.
+
+    Examples
+    --------
+    >>> Dirichlet(10)
+    Dirichlet(sample_size=10, skew=0)
+    """
+
+    sample_size: float
+    skew: float = 0
+
+    def __post_init__(self) -> None:
+        check_range(self.sample_size, "sample_size", 0.01, 10_000)
+        check_range(self.skew, "skew", 0, 1)
+
+
 type Prior = Uniform | Beta | SparseStrong
 
 UNIFORM = Uniform()
+WEAK_TABLE = Dirichlet(2)  # gives a binary variable without parents the uniform prior
 
 
 def check_prior(prior: object) -> None:
@@ -136,6 +170,11 @@ def check_prior(prior: object) -> None:
         raise InputError(
             f"prior must be bt.causal.Uniform(), Beta(a, b) or SparseStrong(); got {prior!r}"
         )
+
+
+def check_table_prior(prior: object) -> None:
+    if not isinstance(prior, Dirichlet):
+        raise InputError(f"table_prior must be such as bt.causal.Dirichlet(10); got {prior!r}")
 
 
 def check_causes(prior: Prior, n_causes: int) -> None:
@@ -147,7 +186,9 @@ def check_causes(prior: Prior, n_causes: int) -> None:
         )
 
 
-def prior_mixture(prior: Prior, preventive: Signs, only_prevented: bool = False) -> PriorMixture:
+def prior_mixture(
+    prior: Prior, preventive: Signs, only_prevented: bool = False, backgrounds: int = 1
+) -> PriorMixture:
     """The prior's density over the weights of one variable, whose causes have these signs.
 
     `only_prevented` says that every edge that a rival graph proposes into the variable is
@@ -159,7 +200,7 @@ def prior_mixture(prior: Prior, preventive: Signs, only_prevented: bool = False)
     if isinstance(prior, SparseStrong):
         return _sparse_strong_mixture(prior, preventive, only_prevented)
     beta = prior if isinstance(prior, Beta) else Beta(1, 1)
-    pairs = [beta.background, *[(beta.a, beta.b)] * len(preventive)]
+    pairs = [beta.background] * backgrounds + [(beta.a, beta.b)] * len(preventive)
     a, b = (np.array([shapes], float) for shapes in zip(*pairs, strict=True))
     log_scale = -sum(betaln(a, b).ravel().tolist())
     return PriorMixture(np.array([log_scale]), a, b, tilt=np.zeros_like(a))

@@ -4,7 +4,8 @@ Every set gets a Laplace approximation. Those that carry the posterior are then 
 along with a random sample of the rest (Poisson sampling). The sample corrects the approximations,
 by a regression and then a difference estimator, and tells how wrong they are.
 
-A set of causes is a row of signs, one for each candidate: 1 generative, -1 preventive, 0 left out.
+A set of causes is a row with an entry for each candidate: 0 if it is left out, and otherwise 1 for
+generative, -1 for preventive or `UNSIGNED`.
 """
 
 from __future__ import annotations
@@ -14,13 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayestrust.causal.evidence.laplace import laplace_by_signs
-from bayestrust.causal.observations import BinaryObservations, Parents
-from bayestrust.causal.priors import Prior, prior_mixture
+from bayestrust.causal.mechanisms.base import Scoring
+from bayestrust.causal.mechanisms.family import score_family
+from bayestrust.causal.observations import Observations, Parents
 from bayestrust.core.parallel import blocks, map_tasks
 from bayestrust.core.tasks import checkpoint
 
+UNSIGNED = 2
 MAX_INTEGRATED_SETS = 1024
+_COST_OF_UNSIGNED = 16  # so many more integrals stand behind a set without signs
 
 
 class SetScreening(NamedTuple):
@@ -37,26 +40,27 @@ class SetPosterior(NamedTuple):
 
 
 def screen_sets(
-    by_subset: list[np.ndarray],
+    signs: np.ndarray,
     log_priors: np.ndarray,
-    data: BinaryObservations,
-    prior: Prior,
+    data: Observations,
+    scoring: Scoring,
     *,
     n_jobs: int,
     progress: bool,
 ) -> SetScreening:
-    """`by_subset` has the rows of signs, grouped by which candidates they include."""
-    if len(log_priors) <= MAX_INTEGRATED_SETS:
-        return SetScreening(np.zeros(len(log_priors)), np.ones(len(log_priors)))
+    """The effect is the last variable."""
+    most = MAX_INTEGRATED_SETS // (_COST_OF_UNSIGNED if (signs == UNSIGNED).any() else 1)
+    if len(signs) <= most:
+        return SetScreening(np.zeros(len(signs)), np.ones(len(signs)))
     approximations = map_tasks(
         _laplace_evidence,
-        [by_subset[block] for block in blocks(len(by_subset), 8)],
-        shared=(data, prior),
+        [signs[block] for block in blocks(len(signs), 64)],
+        shared=(data, scoring._replace(draws=0)),
         n_jobs=n_jobs,
         progress="Screening sets of causes" if progress else None,
     )
     log_scores = np.concatenate(list(approximations)) + log_priors
-    return SetScreening(log_scores, _inclusion_probabilities(log_scores))
+    return SetScreening(log_scores, _inclusion_probabilities(log_scores, most))
 
 
 def set_posterior(
@@ -70,9 +74,9 @@ def set_posterior(
     inclusion = screening.inclusion[sampled]
     exact, masses = np.exp(log_scores - log_scores.max()), np.zeros(len(signs))
     if len(sampled) < len(signs):
-        # Laplace's method errs by about the same factor wherever a cause appears with one sign,
-        # so a ridge regression on the signs removes most of its bias.
-        features = np.hstack([signs == 1, signs == -1, np.ones((len(signs), 1), bool)])
+        # Laplace's method errs by about the same factor wherever a cause appears, so a ridge
+        # regression on the candidates removes most of its bias.
+        features = np.hstack([signs != 0, np.ones((len(signs), 1), bool)])
         design = features[sampled].astype(float)
         gram = design.T @ design + np.eye(design.shape[1]) / 10
         bias = np.linalg.solve(gram, design.T @ (log_scores - screening.log_scores[sampled]))
@@ -85,29 +89,23 @@ def set_posterior(
 
 
 def as_parents(signs: np.ndarray) -> Parents:
-    return tuple((int(k), bool(signs[k] < 0)) for k in np.flatnonzero(signs))
+    return tuple(
+        (int(k), 0 if signs[k] == UNSIGNED else int(signs[k])) for k in np.flatnonzero(signs)
+    )
 
 
-def _laplace_evidence(
-    by_subset: list[np.ndarray], data: BinaryObservations, prior: Prior
-) -> np.ndarray:
+def _laplace_evidence(signs: np.ndarray, data: Observations, scoring: Scoring) -> np.ndarray:
     found, effect = [], len(data.variables) - 1
-    for signs in by_subset:
-        family = data.family(effect, as_parents(signs[0]))
-        mixture = prior_mixture(prior, family.preventive[1:])
-        log_scale, shapes = mixture.log_scale[0], mixture.beta_shapes()
-        preventive = np.column_stack([np.zeros(len(signs), bool), signs[:, signs[0] != 0] < 0])
-        for block in blocks(len(signs), 64):
-            checkpoint(0)
-            rows = np.ascontiguousarray(preventive[block])
-            found.append(log_scale + laplace_by_signs(family, shapes, rows))
-    return np.concatenate(found)
+    for row in signs:
+        checkpoint(0)
+        found.append(score_family(data, (effect, as_parents(row)), scoring).evidence.log_evidence)
+    return np.array(found)
 
 
-def _inclusion_probabilities(log_scores: np.ndarray) -> np.ndarray:
+def _inclusion_probabilities(log_scores: np.ndarray, most: int) -> np.ndarray:
     """In proportion to each set's approximate posterior probability, up to certainty."""
     probabilities = np.exp(log_scores - np.logaddexp.reduce(log_scores))
     scale = 1e9  # so that sets with under a billionth of the mass are seldom sampled
-    while (inclusion := np.minimum(scale * probabilities, 1)).sum() > MAX_INTEGRATED_SETS:
+    while (inclusion := np.minimum(scale * probabilities, 1)).sum() > most:
         scale /= 1.25
     return inclusion

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 from scipy.special import expit
 
-from bayestrust.causal.comparison import ERRORS_TO_RANK, Comparison
+from bayestrust.causal.comparison import Comparison
 from bayestrust.causal.estimate import CauseEstimate, estimate_cause
 from bayestrust.causal.evidence.one_cause import table_support
 from bayestrust.causal.priors import UNIFORM, Beta, Prior, SparseStrong, check_prior, prior_label
+from bayestrust.causal.ranking import ERRORS_TO_RANK
 from bayestrust.causal.tables import is_preventive
 from bayestrust.causal.wording import evidence_grade
 from bayestrust.core.checks import check_n_jobs
@@ -26,6 +27,7 @@ _BETAS = (
     Beta(1, 4), Beta(2, 2), Beta(4, 1), Beta(0.5, 0.5, (0.5, 0.5)),
     Beta(1, 1, (1, 4)), Beta(1, 1, (4, 1)),
 )  # fmt: skip
+_FACTORS = {"tables and regressions, weaker": 0.2, "tables and regressions, stronger": 5.0}
 _COLUMNS = ["log_bayes_factor", "error", "probability", "rival", "holds"]
 
 
@@ -85,7 +87,8 @@ def prior_sensitivity(
         The analysis. A table of counts stands for its generative `estimate_cause`.
     priors : sequence of priors, optional
         The priors to try besides the analysis's own. By default uniform, six Beta priors and,
-        where no variable has two causes, sparse-and-strong.
+        where no variable has two causes, sparse-and-strong. If a graph has a table or a regression,
+        the default also makes their priors five times weaker and five times stronger.
     n_jobs : int
         Number of cores to use; -1 means all. Results do not depend on it.
 
@@ -102,10 +105,14 @@ def prior_sensitivity(
     check_n_jobs(n_jobs)
     if not isinstance(result, Comparison | CauseEstimate):
         result = estimate_cause(result)
+    keys = result._graph_parts().keys if isinstance(result, Comparison) else ()
+    factors = (
+        _FACTORS
+        if priors is None and isinstance(result, Comparison) and _has_tables(result)
+        else {}
+    )
     if priors is None:
-        several = isinstance(result, Comparison) and any(
-            len(parents) > 1 for _, parents in result.family_keys
-        )
+        several = any(len(parents) > 1 for _, parents in keys)
         priors = (UNIFORM, *_BETAS) if several else (UNIFORM, *_BETAS, SparseStrong())
     if not isinstance(priors, Sequence) or isinstance(priors, str) or not priors:
         raise InputError(f"priors must be a list such as [Beta(1, 4), Beta(4, 1)]; got {priors!r}")
@@ -116,10 +123,10 @@ def prior_sensitivity(
     if isinstance(result, CauseEstimate):
         leader, rows = _of_one_cause(result, priors)
     else:
-        leader, rows = _of_graphs(result, priors, n_jobs)
-        if len(result.evidence) > len(result.family_keys):
+        leader, rows = _of_graphs(result, priors, factors.values(), n_jobs)
+        if len(result.graphs) < len(result.terms):
             notes = ("PyMC models kept their own priors.",)
-    index = pd.Index([prior_label(prior) for prior in priors], name="prior")
+    index = pd.Index([*map(prior_label, priors), *factors], name="prior")
     return Sensitivity(leader, pd.DataFrame(rows, index=index, columns=_COLUMNS), notes)
 
 
@@ -136,12 +143,27 @@ def _of_one_cause(result: CauseEstimate, priors: list[Prior]) -> tuple[Hashable,
     return leader, rows
 
 
-def _of_graphs(result: Comparison, priors: list[Prior], n_jobs: int) -> tuple[Hashable, list[Any]]:
+def _has_tables(result: Comparison) -> bool:
+    """Whether any family is other than a signed noisy-OR or a binary variable's own rate."""
+    parts = result._graph_parts()
+    return any(
+        len(parts.data.levels[child]) != 2 or not all(sign for _, sign in parents)
+        for child, parents in parts.keys
+    )
+
+
+def _of_graphs(
+    result: Comparison, priors: list[Prior], factors: Iterable[float], n_jobs: int
+) -> tuple[Hashable, list[Any]]:
     if len(result.terms) < 2:
         raise InputError("prior sensitivity needs a comparison of at least two hypotheses")
     leader, rows = result.ranking[0], []
-    for prior in priors:
-        again = result if prior == result.prior else result.with_prior(prior, n_jobs=n_jobs)
+    table = result._graph_parts().scoring.table_prior
+    changes: list[dict[str, Any]] = [{"prior": prior} for prior in priors[1:]]
+    for factor in factors:
+        size = min(max(table.sample_size * factor, 0.01), 10_000)
+        changes.append({"table_prior": replace(table, sample_size=size), "shrinkage": factor})
+    for again in (result, *(result._rescored(n_jobs, **change) for change in changes)):
         rival = next(name for name in again.ranking if name != leader)
         probability = again.table["probability"][leader]
         rows.append(

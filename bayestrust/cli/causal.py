@@ -21,7 +21,17 @@ class Show(StrEnum):
     graphs = "graphs"
     edges = "edges"
     families = "families"
+    mechanisms = "mechanisms"
+    strengths = "strengths"
     sensitivity = "sensitivity"
+
+
+class ShowLearned(StrEnum):
+    skeleton = "skeleton"
+    edges = "edges"
+    ancestors = "ancestors"
+    graphs = "graphs"
+    strengths = "strengths"
 
 
 class ShowOne(StrEnum):
@@ -30,7 +40,7 @@ class ShowOne(StrEnum):
     sensitivity = "sensitivity"
 
 
-_Observations = Annotated[Path, typer.Argument(help="File with a 0/1 column for each variable.")]
+_Observations = Annotated[Path, typer.Argument(help="File with a column for each variable.")]
 _Prior = Annotated[
     str, typer.Option(metavar="TEXT", help="uniform, 'beta(A,B)' or sparse-strong, on the weights.")
 ]
@@ -38,7 +48,26 @@ _Count = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="How many trials each row stands for.")
 ]
 _Interventions = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="Names the variables that each row set.")
+    str | None,
+    typer.Option(
+        metavar="COLUMN | LIST",
+        help="A column that names the variables that each row set; or VARIABLE=COLUMN pairs, "
+        "whose columns flag the rows.",
+    ),
+]
+_Continuous = Annotated[
+    str | None,
+    typer.Option(metavar="LIST", help="Columns of few whole numbers to take as measured."),
+]
+_Save = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the result, for `query`.")]
+_Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Draw the graphs, as PNG, PDF or SVG.")
+]
+_Edges = Annotated[
+    str | None, typer.Option(metavar="LIST", help="Edges such as 'age->ill,sex->ill'.")
+]
+_Values = Annotated[
+    str | None, typer.Option(metavar="LIST", help="Values such as drug=given,age=40.")
 ]
 
 
@@ -99,10 +128,10 @@ def compare(
     observations: _Observations,
     *,
     graphs: Annotated[
-        str,
+        list[str],
         typer.Argument(
-            help="A TOML file of rival graphs, or one of: one-cause, two-causes, confounding, "
-            "mediation, direction."
+            help="Files of rival graphs (TOML, DOT, DAGitty or edges), or one of: one-cause, "
+            "two-causes, confounding, mediation, direction."
         ),
     ],
     reader: opt.Reader,
@@ -115,7 +144,10 @@ def compare(
     prior: _Prior = "uniform",
     interventions: _Interventions = None,
     count: _Count = None,
+    continuous: _Continuous = None,
     show: Annotated[Show, typer.Option(help="Which table to give.")] = Show.graphs,
+    save: _Save = None,
+    plot: _Plot = None,
     seed: opt.Seed = 0,
     jobs: opt.Jobs = -1,
     format: opt.Format = None,
@@ -125,10 +157,14 @@ def compare(
     from bayestrust import causal
     from bayestrust.causal.priors import parse_prior
 
-    pairs = [part.partition("=") for part in rename.split(",")] if rename else []
-    if not all(equals for _, equals, _ in pairs):
-        raise InputError(f"--rename takes variable=column, separated by commas; got {rename!r}")
-    rivals = causal.read_graphs(graphs, {old.strip(): new.strip() for old, _, new in pairs})
+    rivals: dict[str, Any] = {}
+    for source in graphs:
+        found = causal.read_graphs(source, dict(_pairs(rename, "=", "--rename", "variable=column")))
+        if twice := rivals.keys() & found.keys():
+            raise InputError(f"{source}: an earlier file also has a graph named {min(twice)!r}")
+        rivals |= found
+    if plot is not None:
+        output.check_picture(plot)
     rows = reader.table(observations)
     with warnings.catch_warnings():
         if show != Show.sensitivity:  # the result's own notes say the same
@@ -138,12 +174,16 @@ def compare(
             rows,
             rivals,
             prior=parse_prior(prior),
-            interventions=interventions,
+            interventions=_interventions(interventions),
+            continuous=_names(continuous),
             count=count,
             seed=seed,
             n_jobs=jobs,
         )
-    if show == Show.sensitivity:
+    _keep(result, save, plot, "rival_graphs")
+    if show == Show.strengths:
+        output.emit(result, format, output_path, table=result.strengths(seed=seed))
+    elif show == Show.sensitivity:
         output.emit(causal.prior_sensitivity(result, n_jobs=jobs), format, output_path)
     else:
         table = None if show == Show.graphs else getattr(result, show.value)
@@ -165,6 +205,7 @@ def causes(
     prior: _Prior = "uniform",
     interventions: _Interventions = None,
     count: _Count = None,
+    continuous: _Continuous = None,
     seed: opt.Seed = 0,
     jobs: opt.Jobs = -1,
     format: opt.Format = None,
@@ -177,13 +218,154 @@ def causes(
     result = causal.find_causes(
         reader.table(observations),
         effect,
-        None if among is None else [name.strip() for name in among.split(",")],
+        None if among is None else _names(among),
         kind="either" if kind is None else kind.value,
         prior=parse_prior(prior),
         max_causes=max_causes,
-        interventions=interventions,
+        interventions=_interventions(interventions),
+        continuous=_names(continuous),
         count=count,
         seed=seed,
         n_jobs=jobs,
     )
     output.emit(result, format, output_path)
+
+
+@opt.distributed
+@opt.reads_table
+def learn(
+    observations: _Observations,
+    *,
+    reader: opt.Reader,
+    among: Annotated[
+        str | None, typer.Option(metavar="LIST", help="The variables; by default all columns.")
+    ] = None,
+    require: _Edges = None,
+    forbid: _Edges = None,
+    tiers: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Groups, earliest first: 'age,sex;drug;ill'.")
+    ] = None,
+    max_parents: Annotated[int, typer.Option(help="The most causes of one variable.")] = 5,
+    interventions: _Interventions = None,
+    count: _Count = None,
+    continuous: _Continuous = None,
+    draws: Annotated[int, typer.Option(help="How many graphs to draw.")] = 1000,
+    show: Annotated[ShowLearned, typer.Option(help="Which table to give.")] = ShowLearned.skeleton,
+    save: _Save = None,
+    plot: _Plot = None,
+    seed: opt.Seed = 0,
+    jobs: opt.Jobs = -1,
+    format: opt.Format = None,
+    output_path: opt.Output = None,
+) -> None:
+    """Which variables act on which? The posterior over all causal graphs."""
+    import pandas as pd
+
+    from bayestrust import causal
+
+    if plot is not None:
+        output.check_picture(plot)
+    result = causal.learn_graph(
+        reader.table(observations),
+        _interventions(interventions),
+        variables=None if among is None else _names(among),
+        continuous=_names(continuous),
+        count=count,
+        required=_pairs(require, "->", "--require", "source->target"),
+        forbidden=_pairs(forbid, "->", "--forbid", "source->target"),
+        tiers=[_names(tier) for tier in (tiers or "").split(";")],
+        max_parents=max_parents,
+        draws=draws,
+        seed=seed,
+        n_jobs=jobs,
+    )
+    _keep(result, save, plot, "learned_graph")
+    if show == ShowLearned.graphs:
+        rows = [
+            (rank, graph.graph["probability"], ", ".join(f"{a} -> {b}" for a, b in graph.edges))
+            for rank, graph in result.leading(10).items()
+        ]
+        table = pd.DataFrame(rows, columns=["rank", "probability", "edges"])
+    elif show == ShowLearned.strengths:
+        table = result.strengths(seed=seed)
+    else:
+        table = result.skeleton() if show == ShowLearned.skeleton else getattr(result, show.value)
+    output.emit(result, format, output_path, table=table)
+
+
+def query(
+    saved: Annotated[Path, typer.Argument(help="A result of `compare --save` or `learn --save`.")],
+    variable: Annotated[str, typer.Argument(help="The variable to ask about.")],
+    *,
+    given: _Values = None,
+    do: _Values = None,
+    effect_of: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Give the effect of setting this variable.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Which cause produced it, in the --given case?")
+    ] = False,
+    prob: opt.Prob = 0.9,
+    seed: opt.Seed = 0,
+    format: opt.Format = None,
+    output_path: opt.Output = None,
+) -> None:
+    """What happens to one variable when others are seen or set?"""
+    import bayestrust as bt
+
+    result = bt.load(saved)
+    if not isinstance(result, bt.causal.Comparison | bt.causal.LearnedGraph):
+        raise InputError(f"{saved} holds a {type(result).__name__}; save one from compare or learn")
+    if (do is not None) + (effect_of is not None) + explain > 1:
+        raise InputError("give only one of --do, --effect-of and --explain")
+    seen, options = _values(result.levels, given, "--given"), {"prob": prob, "seed": seed}
+    if effect_of is not None:
+        table = result.effect(effect_of, variable, given=seen, **options)
+    elif not explain:
+        table = result.query(variable, given=seen, do=_values(result.levels, do, "--do"), **options)
+    elif isinstance(result, bt.causal.Comparison):
+        table = result.explain(variable, seen, **options)
+    else:
+        raise InputError("--explain needs signed edges, and so a result of compare")
+    output.emit(table, format, output_path)
+
+
+def _names(text: str | None) -> list[str]:
+    return [name.strip() for name in text.split(",")] if text else []
+
+
+def _pairs(text: str | None, between: str, option: str, form: str) -> list[tuple[str, str]]:
+    parts = [part.partition(between) for part in _names(text)]
+    if not all(found for _, found, _ in parts):
+        raise InputError(f"{option} takes {form}, separated by commas; got {text!r}")
+    return [(first.strip(), second.strip()) for first, _, second in parts]
+
+
+def _interventions(text: str | None) -> Any:
+    if text is None or "=" not in text:
+        return text
+    flags: dict[str, list[str]] = {}
+    for variable, column in _pairs(text, "=", "--interventions", "variable=column"):
+        flags.setdefault(variable, []).append(column)
+    return flags
+
+
+def _values(levels: dict[Any, tuple[Any, ...]], text: str | None, option: str) -> dict[str, Any]:
+    """Each value as the level that is spelled so, or else as a number if it is one."""
+    found: dict[str, Any] = {}
+    for name, value in _pairs(text, "=", option, "variable=value"):
+        spelled = {str(level): level for level in levels.get(name, ())}
+        try:
+            found[name] = spelled[value] if value in spelled else float(value)
+        except ValueError:
+            found[name] = value
+    return found
+
+
+def _keep(result: Any, save: Path | None, plot: Path | None, picture: str) -> None:
+    if save is not None:
+        result.save(save)
+    if plot is not None:
+        from bayestrust import plots
+
+        output.draw(plot, getattr(plots, picture), result)

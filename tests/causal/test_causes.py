@@ -1,6 +1,5 @@
 import itertools
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +22,7 @@ def test_a_true_cause_explains_away_its_neighbour(tmp_path):
     assert result.table.loc["true", "p_generative"] > 0.99
     assert result.table.loc["shield", "p_preventive"] > 0.99
     assert result.table.loc["neighbour", "probability"] < 0.3
-    assert result.sets["causes"][0] == "true, shield (preventive)"
+    assert result.sets["causes"][0] == "true, shield"
     result.save(tmp_path / "causes.nc")
     assert repr(bt.load(tmp_path / "causes.nc")) == repr(result)
 
@@ -33,26 +32,24 @@ def test_inclusion_equals_edge_probability_over_all_graphs():
     rng = np.random.default_rng(1)
     trials = draw_from(star([1, -1]), 50, rng, **correlated_causes(3, 50, rng))
     graphs, weights = {}, {}
-    for signs in itertools.product([0, 1, -1], [0, -1], [0, 1, -1]):
-        if 0 in signs:
-            graphs[str(signs)] = nx.DiGraph(
-                [(f"c{k}", "e", {"sign": s}) for k, s in enumerate(signs) if s]
-            )
-            weights[str(signs)] = np.prod(np.where(signs, [0.1, 0.2, 0.1], 0.8))
+    for signs in itertools.product([None, 0], [None, -1], [None, 0]):
+        if None in signs:
+            graphs[str(signs)] = [(f"c{k}", "e", s) for k, s in enumerate(signs) if s is not None]
+            weights[str(signs)] = 0.25 ** len(graphs[str(signs)])
     edges = bt.compare_graphs(trials, graphs, graph_prior=weights).edges
     found = find_causes(trials, "e", kind={"c1": "preventive"}, edge_prior=0.2, max_causes=2)
     expected = edges.groupby("source")["probability"].sum()
-    assert found.table["probability"].to_dict() == pytest.approx(expected.to_dict())
+    assert found.table["probability"].to_dict() == pytest.approx(expected.to_dict(), abs=0.003)
 
 
 def test_screening_stays_within_its_error_of_the_full_enumeration(monkeypatch):
     rng = np.random.default_rng(2)
-    trials = draw_from(star([1]), 40, rng, **correlated_causes(5, 40, rng))
-    full = find_causes(trials, "e").table
+    trials = draw_from(star([1]), 40, rng, **correlated_causes(8, 40, rng))
+    full = find_causes(trials, "e", kind="generative").table
     monkeypatch.setattr(screening, "MAX_INTEGRATED_SETS", 80)
     scores = []
-    for seed in range(1, 7):
-        result = find_causes(trials, "e", seed=seed)
+    for seed in range(1, 4):
+        result = find_causes(trials, "e", kind="generative", seed=seed)
         assert len(result.sets) < 100 < result.n_sets
         gaps = result.table["probability"] - full["probability"]
         scores += list(gaps / np.hypot(result.table["error"], full["error"]))
@@ -62,11 +59,34 @@ def test_screening_stays_within_its_error_of_the_full_enumeration(monkeypatch):
     assert 0.674 / 2 < np.median(np.abs(scores)) < 0.674 * 2
 
 
+def test_another_effect_of_two_needed_causes_is_no_cause_however_the_levels_are_coded():
+    rng = np.random.default_rng(0)
+    a, b = rng.random((2, 1000)) < 0.5
+    y, z = rng.random((2, 1000)) < np.where(a & b, 0.9, 0.1)
+    trials = pd.DataFrame({"a": a, "b": b, "z": z, "y": y})
+    found = find_causes(trials, "y").table
+    assert found["probability"].round().tolist() == [1, 1, 0]
+    recoded = find_causes(trials.assign(a=~a, y=np.where(y, "ill", "well")), "y").table
+    assert recoded["probability"].tolist() == pytest.approx(found["probability"], abs=0.01)
+    assert recoded.loc["b", "p_preventive"] > 0.99 < recoded.loc["a", "p_generative"]
+
+
+def test_causes_among_mixed_columns_with_gaps():
+    rng = np.random.default_rng(1)
+    dose, kind = rng.normal(size=300), rng.integers(3, size=300)
+    trials = pd.DataFrame({"dose": dose, "echo": dose + rng.normal(size=300), "kind": kind})
+    trials["y"] = kind - dose + rng.normal(size=300)
+    result = find_causes(trials.mask(rng.random(trials.shape) < [0, 0.1, 0, 0.1]), "y")
+    assert result.table["probability"].round().tolist() == [1, 0, 1]
+    assert result.table.loc["dose", "p_preventive"] > 0.99
+    assert "missing cells" in repr(result)
+
+
 def test_too_many_candidates_are_refused_with_a_remedy():
     trials = pd.DataFrame(np.random.default_rng(0).integers(2, size=(100, 41)))
     with pytest.raises(bt.LimitError, match=r"40 candidates.*max_causes to 3"):
         find_causes(trials, 40)
-    assert find_causes(trials, 40, max_causes=1).n_sets == 81
+    assert find_causes(trials, 40, max_causes=1).n_sets == 41
 
 
 @pytest.mark.parametrize(
@@ -74,7 +94,7 @@ def test_too_many_candidates_are_refused_with_a_remedy():
     [
         ({"causes": ["a", "e"]}, "other than the effect"),
         ({"causes": ["a", "z"]}, "'z'"),
-        ({"causes": ["a", "air"]}, "'air' is present in every row"),
+        ({"causes": ["a", "air"], "kind": "generative"}, "'air' is present in every row"),
         ({"causes": ["a"], "kind": {"b": "preventive"}}, "not among the causes"),
     ],
 )

@@ -8,7 +8,8 @@ import bayestrust as bt
 from bayestrust.causal import Beta, SparseStrong, prior_sensitivity, read_graphs
 from tests.causal.worlds import correlated_causes, draw_from, star
 
-NONE, EDGE, BACK = nx.DiGraph(), nx.DiGraph([("c", "e")]), nx.DiGraph([("e", "c")])
+NONE = nx.DiGraph()
+EDGE, BACK = (nx.DiGraph([(*ends, {"sign": 1})]) for ends in ("ce", "ec"))
 
 
 def trials_of(*counts):
@@ -27,7 +28,7 @@ def test_a_variable_left_out_of_a_graph_is_still_scored():
 
 
 def test_a_parent_that_is_always_present_is_refused():
-    graph = nx.DiGraph([("c", "e"), ("air", "e")])
+    graph = [("c", "e", 1), ("air", "e", 1)]
     with pytest.raises(bt.InputError, match=r"'air' is present in every row.*background"):
         bt.compare_graphs(trials_of(6, 2, 4, 4).assign(air=1), {"G": graph})
 
@@ -163,8 +164,25 @@ GOOD = trials_of(2, 1, 1, 2)
         (GOOD, nx.DiGraph([("c", "e", {"sign": 0})]), {}, "'c' -> 'e': sign must be"),
         (GOOD, nx.DiGraph([("c", "e", {"weight": -1})]), {}, "sign=-1"),
         (GOOD, NONE, {}, "no graph has a node"),
-        (GOOD.assign(e=[0, 1, 2, 0, 1, 0]), EDGE, {}, "row 2: e 2 is not binary"),
-        (GOOD.assign(e=[0, 1, 1, None, 1, 0]), EDGE, {}, "row 3: e is missing"),
+        (GOOD.assign(e=[0, 1, 2, 0, 1, 0]), EDGE, {}, "has a sign, but 'e' has the levels 0, 1, 2"),
+        (GOOD.assign(e=None), EDGE, {}, "'e' is missing in every row"),
+        (
+            GOOD.assign(e=[0, 1, 1, None, 1, 0]),
+            EDGE,
+            {"interventions": {"e": True}},
+            "row 3: e nan",
+        ),
+        (
+            GOOD.assign(e=[0.5, 1, 2, np.inf, 1, 0]),
+            [("c", "e")],
+            {},
+            "row 3: e inf is not a finite",
+        ),
+        (GOOD.assign(e=pd.Timestamp(0)), [("c", "e")], {}, "'e' holds datetime"),
+        (GOOD.assign(e=[[1]] * 6), [("c", "e")], {}, "'e' holds lists"),
+        (GOOD, ["ce"], {}, "an edge is"),
+        (GOOD, "dag { c [latent] c -> e }", {}, "calls 'c' hidden, but it is a column"),
+        (GOOD, EDGE, {"table_prior": 3}, "table_prior must be"),
         (GOOD.assign(n=[1, -1, 1, 1, 1, 1]), EDGE, {"count": "n"}, "row 1: n -1"),
         (GOOD.assign(did="x"), EDGE, {"interventions": "did"}, "row 0: did 'x' names no variable"),
         (GOOD, EDGE, {"interventions": {"x": True}}, "'x', which is not a column"),

@@ -58,7 +58,6 @@ def test_an_exported_graph_agrees_with_its_own_evidence():
     assert abs(gap) < 4 * SMC_SD
     assert 0 < error < 6 * SMC_SD
     assert bool(result.unresolved) == (abs(gap) <= 3 * error)
-    assert "scored as single trials" in repr(result)
 
 
 @pytest.mark.parametrize(
@@ -145,3 +144,45 @@ def test_the_gallery_builds_models_that_can_be_compared():
     value, error, _ = compare_models({"none": rates[None]}, particles=1000).table.iloc[0]
     assert abs(value - exact) < 4 * SMC_SD
     assert 0 < error < 6 * SMC_SD
+
+
+def test_the_evidence_does_not_depend_on_an_initial_value():
+    with pm.Model() as model:
+        pm.Bernoulli("e", pm.Beta("p", 1, 1, initval=0.1), observed=SEVEN)
+    found = compare_models({"m": model}, particles=1000).table["log_evidence"]["m"]
+    assert abs(found - special.betaln(8, 4)) < 4 * SMC_SD
+    assert model.rvs_to_initial_values[model["p"]] == 0.1
+
+
+def test_data_that_refute_every_rival_are_said_to():
+    def fixed(p):
+        with pm.Model() as model:
+            pm.Binomial("e", 100, p, observed=70)
+        return model
+
+    with pytest.raises(bt.InputError, match="refute every rival"):
+        compare_models({"never": fixed(0.0), "always": fixed(1.0)})
+    poor = compare_models({"never": fixed(0.0), "rare": fixed(0.1)})
+    assert poor.table["probability"].tolist() == [0, 1]
+    assert "refute every rival" in poor.summary().headline
+
+
+def test_an_intervention_on_an_exported_graph_moves_its_descendants():
+    rng = np.random.default_rng(0)
+    kind = rng.integers(3, size=200)
+    dose = 10 + 3 * kind + rng.normal(size=200)
+    trials = pd.DataFrame({"kind": kind, "dose": dose, "ill": dose + rng.logistic(size=200) > 13})
+    result = bt.compare_graphs(trials, {"G": [("kind", "dose"), ("dose", "ill")]})
+    model = result.to_pymc("G")
+    fixed = {"dose variance": np.full_like(model.initial_point()["dose variance_log__"], 0.01)}
+    assert result.families["mechanism"].tolist() == ["table", "linear", "logistic"]
+    fixed |= {"dose weights": np.array([[0, -1.0, -2.0]]), "ill weights": np.array([[0], [-5.0]])}
+    rates = [
+        pm.draw(
+            pm.do(model, fixed | {"kind": np.full(200, k)})["ill"],
+            random_seed=0,
+            mode="FAST_COMPILE",
+        ).mean()
+        for k in (0, 2)
+    ]
+    assert rates[0] < 0.05 < 0.95 < rates[1]

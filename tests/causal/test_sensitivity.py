@@ -21,7 +21,7 @@ def test_sensitivity_of_one_table(tmp_path):
 
 def test_sensitivity_repeats_the_comparison():
     trials = pd.DataFrame({"c": [1, 1, 0, 0], "e": [1, 0, 1, 0], "n": [6, 2, 4, 4]})
-    rivals = {"G0": nx.DiGraph(), "G1": nx.DiGraph([("c", "e")])}
+    rivals = {"G0": nx.DiGraph(), "G1": [("c", "e", 1)]}
     found = prior_sensitivity(bt.compare_graphs(trials, rivals, count="n"))
     expected = prior_sensitivity([[6, 2], [4, 4]])
     columns = ["log_bayes_factor", "probability", "holds"]

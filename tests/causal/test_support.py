@@ -186,3 +186,9 @@ def test_one_support_loads_nothing_heavy():
         " 'bayestrust.causal.evidence.gauss'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_rows_labelled_0_and_1_are_read_by_their_labels():
+    table = pd.DataFrame({"no": [4, 2], "yes": [4, 6]})  # its index cannot be told from positions
+    with pytest.warns(bt.DataWarning, match="read as absent and present"):
+        assert bt.causal_support(table) == bt.causal_support([[6, 2], [4, 4]])

@@ -37,6 +37,26 @@ def draw_from(graph: nx.DiGraph, rows: int, rng: np.random.Generator, **given) -
     return pd.DataFrame(values)
 
 
+def random_network(
+    size: int, rows: int, rng: np.random.Generator, kind: str, degree: float = 2
+) -> tuple[nx.DiGraph, pd.DataFrame]:
+    """A graph with about `degree` neighbours a variable, and rows of "labels" or "numbers"."""
+    names = [f"x{k}" for k in rng.permutation(size)]
+    graph, values = nx.empty_graph(names, nx.DiGraph), {}
+    for place, name in enumerate(names):
+        parents = [other for other in names[:place] if rng.random() < degree / (size - 1)][-4:]
+        graph.add_edges_from((parent, name) for parent in parents)
+        if kind == "numbers":
+            slopes = rng.choice([-1, 1], len(parents)) * rng.uniform(0.2, 0.8, len(parents))
+            means = sum(slope * values[k] for slope, k in zip(slopes, parents, strict=True))
+            values[name] = means + rng.normal(size=rows)
+        else:
+            table = rng.dirichlet(np.ones(rng.integers(2, 4)), [3] * len(parents))
+            below = table[tuple(values[parent] for parent in parents)].cumsum(axis=-1)
+            values[name] = (below < rng.random((rows, 1))).sum(axis=1)
+    return graph, pd.DataFrame(values).sort_index(axis=1)
+
+
 def correlated_causes(size: int, rows: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Causes that copy a common source never, half of the time, or nearly always."""
     copies = rng.random((size, rows)) < rng.choice([0, 0.5, 0.9])

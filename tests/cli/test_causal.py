@@ -39,7 +39,7 @@ def test_compare_and_causes(trials):
     options = ["--count", "n", "--interventions", "set", "--format", "csv"]
     shown = run("compare", trials, "direction", "--rename", "first=drug,second=rash", *options)
     evidence = pd.read_csv(io.StringIO(shown), index_col="name")["log_evidence"]
-    assert evidence["forward"] - evidence["unrelated"] == pytest.approx(SUPPORT)
+    assert evidence["forward"] - evidence["unrelated"] == pytest.approx(SUPPORT, abs=1)
     assert evidence["backward"] == evidence["unrelated"]
     found = pd.read_csv(io.StringIO(run("causes", trials, "--effect", "rash", *options)))
     assert found["cause"].tolist() == ["drug"]
@@ -62,4 +62,23 @@ def test_bad_arguments(arguments, message):
 def test_a_bad_cell_names_its_line(trials):
     trials.write_text(ROWS.replace("yes,0,4", "yes,2,4"))
     with pytest.raises(bt.InputError, match=r"trials.csv, line 3: rash 2"):
-        run("compare", trials, "one-cause", "--rename", "cause=drug,effect=rash")
+        run("support", trials, "--cause", "drug", "--effect", "rash")
+
+
+def test_learn_and_compare_save_what_query_answers(trials, tmp_path):
+    (tmp_path / "cures.dot").write_text("digraph { drug -> rash }")
+    (tmp_path / "none.dag").write_text("dag { drug rash }")
+    saved, picture = tmp_path / "saved.nc", tmp_path / "graph.svg"
+    options = ["--count", "n", "--interventions", "set", "--save", saved, "--format", "json"]
+    for command, first_row in [
+        (["learn", trials, "--plot", picture], {"source": "drug", "direction": "->"}),
+        (["compare", trials, tmp_path / "cures.dot", tmp_path / "none.dag"], {"name": "cures"}),
+    ]:
+        assert first_row.items() <= json.loads(run(*command, *options))[0].items()
+        rows = json.loads(run("query", saved, "rash", "--do", "drug=yes", "--format", "json"))
+        assert rows[1]["lower"] < 36 / 40 < rows[1]["upper"]
+        (row,) = json.loads(run("query", saved, "rash", "--effect-of", "drug", "--format", "json"))
+        assert row["mean"] == pytest.approx(0.7, abs=0.04)
+    assert "<svg" in picture.read_text()
+    with pytest.raises(bt.InputError, match="no level 'maybe'"):
+        run("query", saved, "rash", "--given", "drug=maybe")

@@ -32,3 +32,30 @@ def test_plots_show_the_results_and_keep_names_as_text():
     assert (x @ density) / density.sum() == pytest.approx(estimate.table["mean"].iloc[0], abs=1e-3)
     points = np.concatenate([bars.lines[0].get_xdata() for bars in axes[1].containers])
     assert sorted(points) == sorted(survey.table["log_bayes_factor"])
+
+
+def test_thirty_nodes_do_not_overlap_and_the_rivals_difference_is_marked():
+    rng = np.random.default_rng(0)
+    names = [f"variable {k}" for k in range(30)]
+    rows = pd.DataFrame(rng.normal(size=(40, 30)), columns=names)
+    edges = {(names[rng.integers(k)], names[k]) for k in [*range(1, 30), *range(20, 30)]}
+    lacking = sorted(edges)[1:]
+    ax = bt.plots.rival_graphs(bt.compare_graphs(rows, {"all": sorted(edges), "fewer": lacking}))
+    ax.figure.canvas.draw()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    widths = [patch.get_linewidth() for patch in ax.patches if hasattr(patch, "get_arrowstyle")]
+    assert sorted(widths) == [1] * 2 * len(lacking) + [2]
+    plt.close(ax.figure)
+
+
+def test_a_learned_edge_is_as_wide_as_it_is_probable():
+    rows = pd.DataFrame({"$a": [1, 1, 0, 0], "b": [1, 0, 1, 0]})
+    widths = []
+    for counts in ([20, 80, 60, 40], [35, 65, 55, 45]):
+        result = bt.learn_graph(rows.assign(n=counts), count="n")
+        ax = bt.plots.learned_graph(result)
+        ax.figure.canvas.draw()
+        widths.append(ax.patches[0].get_linewidth() / result.edges["joined"][0])
+        plt.close(ax.figure)
+    assert widths[0] == pytest.approx(widths[1])

@@ -1,8 +1,8 @@
-"""The evidence of one variable given its parents, by the most exact method that applies."""
+"""The evidence of a noisy-OR variable given its parents, by the most exact method that applies."""
 
 from __future__ import annotations
 
-import zlib
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import betaln
@@ -15,11 +15,13 @@ from bayestrust.causal.evidence.noisy_or import FamilyCounts, MarginalLikelihood
 from bayestrust.causal.evidence.one_cause import BACKGROUND, STRENGTH, JointDensity
 from bayestrust.causal.priors import UNIFORM, Prior, check_causes, prior_mixture
 
+type Seeder = Callable[..., np.random.Generator]  # from the arrays of a family
+
 MAX_QUADRATURE_CAUSES = 3
 
 
 def family_evidence(
-    family: FamilyCounts, prior: Prior, draws: int, seed: int, only_prevented: bool
+    family: FamilyCounts, prior: Prior, draws: int, rng_for: Seeder, only_prevented: bool
 ) -> MarginalLikelihood:
     """ln P(variable | parents). `only_prevented` is as for `prior_mixture`."""
     check_causes(prior, len(family.preventive) - 1)
@@ -33,7 +35,7 @@ def family_evidence(
     if len(family.preventive) <= 2:
         found = _up_to_one_cause(family, prior, only_prevented)
     else:
-        found = _several_causes(family, prior, draws, seed)
+        found = _several_causes(family, prior, draws, rng_for)
     error = found.error + family.rounding_error()
     return MarginalLikelihood(float(found.log_evidence), float(error), found.method)
 
@@ -62,7 +64,7 @@ def _up_to_one_cause(
 
 
 def _several_causes(
-    family: FamilyCounts, prior: Prior, draws: int, seed: int
+    family: FamilyCounts, prior: Prior, draws: int, rng_for: Seeder
 ) -> MarginalLikelihood:
     mixture = prior_mixture(prior, family.preventive[1:])
     (log_scale,), shapes = mixture.log_scale, mixture.beta_shapes()
@@ -71,8 +73,5 @@ def _several_causes(
     if len(family.preventive) - 1 <= MAX_QUADRATURE_CAUSES:
         found = gauss_evidence(family, shapes, modes)
     if found is None:
-        # Seeded by content, so the answer does not depend on what else is being compared.
-        content = zlib.crc32(b"".join(part.tobytes() for part in family))
-        rng = np.random.default_rng([seed, content])
-        found = sampled_evidence(family, shapes, modes, draws, rng)
+        found = sampled_evidence(family, shapes, modes, draws, rng_for(*family))
     return found._replace(log_evidence=found.log_evidence + log_scale)

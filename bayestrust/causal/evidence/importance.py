@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayestrust.causal.evidence.laplace import PosteriorMode
+from bayestrust.causal.evidence.laplace import PosteriorMode, find_modes
 from bayestrust.causal.evidence.noisy_or import FamilyCounts, MarginalLikelihood, log_likelihoods
 from bayestrust.causal.priors import BetaShapes
 from bayestrust.core.checks import check_count, check_limit
@@ -58,15 +58,29 @@ def sampled_evidence(
     batches = [_BATCH] * (draws // _BATCH) + [draws % _BATCH]
     samples = (_draw(family, shapes, proposal, n, rng) for n in batches if n)
     log_ratios = np.concatenate([batch_ratios for _, batch_ratios in samples])
+    found = mean_of_ratios(log_ratios)
+    return found._replace(error=found.error + _missed_mass(modes, proposal))
+
+
+def mean_of_ratios(log_ratios: np.ndarray) -> MarginalLikelihood:
+    """An importance sampling estimate, from ln(posterior / proposal) at each draw."""
     ratios = np.exp(log_ratios - log_ratios.max())
-    error = ratios.std(ddof=1) / ratios.mean() / math.sqrt(draws)
+    error = ratios.std(ddof=1) / ratios.mean() / math.sqrt(len(ratios))
     # When a few draws carry the variance, it is itself uncertain and usually understated.
     squares = (ratios - ratios.mean()) ** 2
     error *= 1 + 2 * math.sqrt((squares**2).sum()) / squares.sum()
-    error += _missed_mass(modes, proposal)
     return MarginalLikelihood(
         float(log_ratios.max() + math.log(ratios.mean())), float(error), "sampling"
     )
+
+
+def weighted_hazards(
+    family: FamilyCounts, shapes: BetaShapes, draws: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Hazards by (weight, draw), and each draw's log importance weight."""
+    proposal = _adapt(family, shapes, _first_proposal(find_modes(family, shapes)[0]), rng)
+    points, log_ratios = _draw(family, shapes, proposal, draws, rng)
+    return proposal.scale[:, None] * np.logaddexp(points, 0), log_ratios
 
 
 def _missed_mass(modes: list[PosteriorMode], proposal: _StudentProposal) -> float:

@@ -40,15 +40,18 @@ def find_modes(family: FamilyCounts, shapes: BetaShapes) -> list[PosteriorMode]:
 
 
 @kernel
-def laplace_by_signs(
-    family: FamilyCounts, shapes: BetaShapes, preventive: np.ndarray
+def laplace_by_forms(
+    family: FamilyCounts, shapes: BetaShapes, preventive: np.ndarray, inverted: np.ndarray
 ) -> np.ndarray:
-    """The approximate log integral with each row of `preventive` in place of the family's own."""
-    log_integrals, start = np.empty(len(preventive)), np.full(preventive.shape[1], 0.1)
+    """The approximate log integral with each row of signs, and of causes that act when absent."""
+    log_integrals, start = np.empty(len(preventive)), np.full(preventive.shape[1], 0.3)
+    present = family.present.copy()
     for row in range(len(preventive)):
-        signed = FamilyCounts(family.present, preventive[row], family.successes, family.failures)
-        mode = _newton(signed, shapes, start, 0.02)
-        start, log_integrals[row] = mode.hazards, mode.log_integral
+        for pattern in range(len(present)):
+            for k in range(len(start)):
+                present[pattern, k] = family.present[pattern, k] != inverted[row, k]
+        form = FamilyCounts(present, preventive[row], family.successes, family.failures)
+        log_integrals[row] = _newton(form, shapes, start, 0.02).log_integral
     return log_integrals
 
 
@@ -62,7 +65,7 @@ def _newton(
     gradient, precision = np.empty(size), np.empty((size, size))
     log_density = _log_posterior(family, shapes, hazards, gradient, precision)
     for _ in range(500):
-        step, _ = _solve(precision, gradient)
+        step, _ = solve_positive(precision, gradient)
         decrement = 0.0
         for k in range(size):
             decrement += step[k] * gradient[k]
@@ -79,7 +82,7 @@ def _newton(
             _log_posterior(family, shapes, hazards, gradient, precision)
             break
         hazards, trial, log_density = trial, hazards, at_trial
-    _, log_det = _solve(precision, gradient)
+    _, log_det = solve_positive(precision, gradient)
     log_integral = log_density + 0.5 * (size * math.log(2 * math.pi) - log_det)
     for k in range(size):
         log_integral -= math.log(-math.expm1(-hazards[k]))  # the Jacobian: d(log odds)/dh = 1/w
@@ -142,7 +145,7 @@ def _log_posterior(
 
 
 @kernel
-def _solve(matrix: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, float]:
+def solve_positive(matrix: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, float]:
     """Solve a small positive definite system, and give its log determinant.
 
     At this size LAPACK's call overhead, and the seconds it adds to compilation, outweigh the work.

@@ -6,14 +6,14 @@ the same trials by a binomial coefficient. Evidence here is always that of the t
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln
+from scipy.special import betaln, gammaln
 
-from bayestrust.causal.observations import TrialRows
+from bayestrust.causal.observations import Observations
 from bayestrust.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class ObservedVariable(NamedTuple):
     values: np.ndarray
     trials: np.ndarray | None  # behind each value, for a Bernoulli or Binomial likelihood
     discrete: bool
+    kind: str  # the distribution's name
 
     @property
     def grouped(self) -> bool:
@@ -67,42 +68,83 @@ def scored_columns(name: Any, model: pm.Model, frame: pd.DataFrame) -> dict[Any,
             raise InputError(
                 f"{where}: name it after the column that it scores, one of {list(columns)}"
             )
-        if likelihood.trials is None:
-            raise InputError(f"{where}: only a Bernoulli or Binomial likelihood can rival a graph")
         scored[columns[likelihood.name]] = likelihood
     return scored
 
 
 def check_against_rows(
-    name: Any,
-    scored: Mapping[Any, ObservedVariable],
-    variables: Sequence[Hashable],
-    rows: TrialRows,
+    name: Any, scored: Mapping[Any, ObservedVariable], data: Observations
 ) -> list[str]:
     """Refuse a model that saw other data than the graphs did. Returns notes on how it is scored."""
-    values, intervened, counts = rows
-    grouped = False
     for column, likelihood in scored.items():
-        k = variables.index(column)
-        outcome, weights = values[~intervened[:, k], k], counts[~intervened[:, k]]
+        k, where = (
+            data.position(column),
+            f"model {name!r} and the observations differ on {column!r}",
+        )
+        if data.has_gaps[k]:
+            raise InputError(f"{where}, which has gaps; a PyMC rival needs the whole column")
+        if likelihood.discrete != bool(data.levels[k]):
+            raise InputError(f"{where}: a probability cannot rival a density; see continuous=")
+        scored_rows = ~data.intervened[data.order, k]
+        outcome, weights = data.values[data.order[scored_rows], k], data.repeats[scored_rows]
         totals = (int(weights @ outcome), int(weights.sum()))
-        where = f"model {name!r} and the observations differ on {column!r}"
-        if likelihood.totals != totals:
+        if len(data.levels[k]) == 2 and likelihood.trials is None:
+            if likelihood.kind != "categorical":
+                raise InputError(
+                    f"{where}: only a Bernoulli or Binomial likelihood fits two levels"
+                )
+        elif len(data.levels[k]) == 2 and likelihood.totals != totals:
             raise InputError(
                 f"{where}: it has {_in_words(likelihood)}, and the rows that did not set it have "
                 f"{totals[0]:,} successes in {totals[1]:,} trials"
             )
-        grouped |= likelihood.grouped
+        if len(data.levels[k]) != 2 and likelihood.grouped:
+            raise InputError(f"{where}: a Binomial count needs a binary column; use Categorical")
         if not likelihood.grouped:
-            unequal = likelihood.values != np.repeat(outcome, weights.astype(int))
-            if unequal.any():
-                raise InputError(
-                    f"{where}, first at trial {unequal.argmax()}; keep the rows in order"
-                )
-    notes = [_BINOMIAL_NOTE.format(name)] if grouped else []
-    if rest := [str(column) for column in variables if column not in scored]:
+            _check_values(where, likelihood.values, data, k, outcome, weights)
+    notes = [_BINOMIAL_NOTE.format(name)] if any(one.grouped for one in scored.values()) else []
+    seen = [
+        column for column, hidden in zip(data.variables, data.hidden, strict=True) if not hidden
+    ]
+    if rest := [str(column) for column in seen if column not in scored]:
         notes.append(f"'{name}' leaves out {', '.join(rest)}: scored as having no causes.")
     return notes
+
+
+def _check_values(
+    where: str,
+    theirs: np.ndarray,
+    data: Observations,
+    k: int,
+    ours: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Labels are observed as their numbers from 0, and measurements in their own units."""
+    if len(theirs) != weights.sum():
+        raise InputError(f"{where}: it has {len(theirs):,} values for {weights.sum():,.0f} trials")
+    scores = (theirs - data.centres[k]) / data.scales[k]
+    if (unequal := np.abs(scores - np.repeat(ours, weights.astype(int))) > 1e-6).any():
+        coding = f", with {list(data.levels[k])} numbered from 0" if data.levels[k] else ""
+        raise InputError(
+            f"{where}, first at trial {unequal.argmax()}; keep the rows in order{coding}"
+        )
+
+
+def saturated_evidence(models: Mapping[Any, pm.Model]) -> float | None:
+    """For binary trials, the log evidence of a uniform rate behind each count.
+
+    Single trials share one rate. Of the models' groupings, the one that does best is taken.
+    """
+    found = []
+    for name, model in models.items():
+        total = 0.0
+        for one in _observed_variables(name, model):
+            if one.trials is None:
+                return None
+            successes, trials = (one.values, one.trials) if one.grouped else one.totals
+            total += np.sum(betaln(successes + 1, trials - successes + 1))
+        found.append(float(total))
+    return max(found)
 
 
 def normalising_offsets(models: Mapping[Any, pm.Model]) -> tuple[dict[Any, float], tuple[str, ...]]:
@@ -159,6 +201,12 @@ def _observed_variables(name: Any, model: pm.Model) -> list[ObservedVariable]:
             f"model {name!r} has the Potential {model.potentials[0].name!r}, whose normalising "
             "constant is unknown; write its priors and likelihood as distributions"
         )
+    for variable, transform in model.rvs_to_transforms.items():
+        if any(t.name == "ordered" for t in getattr(transform, "transform_list", [transform]) if t):
+            raise InputError(
+                f"model {name!r} orders {variable.name!r} by a transform, which cuts its prior by "
+                "an unknown constant; sort it in the model, or add up positive steps"
+            )
     if not model.observed_RVs:
         raise InputError(f"model {name!r} observes nothing")
     found = []
@@ -172,7 +220,11 @@ def _observed_variables(name: Any, model: pm.Model) -> list[ObservedVariable]:
             if set(ancestors([size])).isdisjoint(model.basic_RVs):
                 trials = np.broadcast_to(size.eval(mode="FAST_COMPILE"), values.shape).ravel()
         own_name = model.name_of(variable.name)
-        found.append(ObservedVariable(own_name, values.ravel(), trials, "int" in variable.dtype))
+        found.append(
+            ObservedVariable(
+                own_name, values.ravel(), trials, "int" in variable.dtype, operation.name
+            )
+        )
     return sorted(found, key=lambda likelihood: likelihood.name)
 
 

@@ -26,7 +26,7 @@ def check_smc(particles: int, chains: int) -> None:
 def smc_evidence(
     name: Any, model: pm.Model, particles: int, chains: int, rng: np.random.Generator
 ) -> MarginalLikelihood:
-    """The log of the chains' mean evidence. One chain has no variance, so its error is NaN."""
+    """It is -inf for a model under which the data cannot occur."""
     import pymc as pm
 
     if not model.free_RVs:
@@ -37,7 +37,7 @@ def smc_evidence(
     try:
         trace = pm.sample_smc(
             particles,
-            model=model,
+            model=_without_initial_values(model),
             chains=chains,
             cores=1,
             random_seed=rng,
@@ -54,11 +54,24 @@ def smc_evidence(
     # One value per stage, NaN but for the last; a single chain comes without the outer list.
     stages = trace.report.log_marginal_likelihood
     values = np.array([chain[-1] for chain in (stages if chains > 1 else [stages])], float)
-    if not np.isfinite(values).all():
+    if np.isnan(values).any() or (values == np.inf).any():
         raise InputError(f"model {name!r} gives the data no finite likelihood under its prior")
+    return mean_of_chains(values)
+
+
+def mean_of_chains(values: np.ndarray) -> MarginalLikelihood:
+    """The log of the chains' mean evidence. One chain has no variance, so its error is NaN."""
+    chains = len(values)
     mean = float(np.logaddexp.reduce(values) - math.log(chains))
     if chains == 1:
         return MarginalLikelihood(mean, math.nan, "SMC")
     # Widened by Student's t, so that two errors cover 95% even when there are few chains.
     widening = stdtrit(chains - 1, 0.975) / 1.96
     return MarginalLikelihood(mean, float(widening * values.std(ddof=1) / math.sqrt(chains)), "SMC")
+
+
+def _without_initial_values(model: pm.Model) -> pm.Model:
+    """SMC would start every particle at a variable's `initval`, and not from its prior."""
+    bare = model.__class__.__new__(model.__class__)
+    vars(bare).update(vars(model), rvs_to_initial_values=dict.fromkeys(model.free_RVs))
+    return bare

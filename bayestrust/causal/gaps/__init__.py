@@ -1,0 +1,1 @@
+"""Summing out missing cells and hidden variables."""

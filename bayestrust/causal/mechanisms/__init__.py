@@ -1,0 +1,1 @@
+"""How a variable may depend on its parents: one class for each form, behind one interface."""

@@ -1,0 +1,1 @@
+"""Questions put to a posterior over graphs and their parameters."""
