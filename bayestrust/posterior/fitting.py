@@ -37,8 +37,9 @@ def fit(
     """Fit the default model, or attach a posterior to a deterministic algorithm.
 
     The default model is Bayesian ordered-probit matrix factorisation with implicit features.
-    Signals from linked people, or from the algorithm, shift its latent scores. Their stacking
-    weights are learned by cross-fitting, on ratings that brief runs of the model have not seen.
+    Where ratings have times, its biases drift. Signals from linked people, or from the algorithm,
+    shift its latent scores. Their stacking weights are learned by cross-fitting, on ratings that
+    brief runs of the model have not seen: later ones, where there are times.
 
     Parameters
     ----------
@@ -95,9 +96,10 @@ def fit(
     check_seed(seed)
     check_n_jobs(n_jobs)
     _check_inputs(data, algorithm, priors, learn_trust)
+    priors = priors or (Priors() if algorithm is None else Priors.with_tastes(0))
     options = FitOptions(
         algorithm=algorithm,
-        priors=priors or (Priors() if algorithm is None else Priors.with_tastes(0)),
+        priors=priors.sized_for(data.user, data.item),
         sampling=Sampling(chains, draws, thin),
         screen=bool(screen) and algorithm is None,
         seed=seed,

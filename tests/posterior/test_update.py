@@ -8,7 +8,8 @@ from pandas.testing import assert_frame_equal
 import bayestrust as bt
 from bayestrust.ordinal import RatingModel, Sampling
 from bayestrust.ordinal.online.ensemble_filter import RatingChanges, filter_changes
-from bayestrust.ordinal.online.resample import resample_entities, select_entities
+from bayestrust.ordinal.online.prior import select_entities
+from bayestrust.ordinal.online.resample import CodedRatings, resample_entities
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayestrust.ConvergenceWarning")
 
@@ -31,11 +32,15 @@ def refit():
     return fit(RATINGS[1500:]).predict(TEST)
 
 
+def sampled(drift, draws):
+    data = bt.datasets.simulate(seed=0, users=40, items=30, ratings=400, links=40, drift=drift)
+    model = RatingModel.of(data, bt.Priors(rank=2, features=0, drift=drift))
+    return data, model.sample(Sampling(1, draws, 1, 100))
+
+
 @pytest.fixture(scope="module")
 def many_draws():
-    data = bt.datasets.simulate(seed=0, users=40, items=30, ratings=400, links=40)
-    model = RatingModel.of(data, bt.Priors(rank=2, features=0))
-    return data, model.sample(Sampling(1, 3000, 1, 100))
+    return sampled(drift=0, draws=3000)
 
 
 def copied(draws):
@@ -88,23 +93,25 @@ def test_the_filter_agrees_with_reweighting_the_draws_and_can_be_undone(many_dra
     np.testing.assert_allclose(undone.std(axis=1), before.std(axis=1), rtol=0.08)
 
 
+@pytest.mark.parametrize("drift", [0, 0.5])
 @pytest.mark.parametrize("side", [0, 1])
-def test_redrawing_from_the_same_ratings_leaves_the_posterior_as_it_was(many_draws, side):
-    data, draws = many_draws
-    draws = draws.thinned(500)
+def test_redrawing_from_the_same_ratings_leaves_the_posterior_as_it_was(side, drift):
+    data, draws = sampled(drift, draws=2000)
+    draws = draws.thinned(400)
     again = copied(draws)
-    resample_entities(
+    again = resample_entities(
         again,
         side,
         np.arange(30),
-        (data.user, data.item),
-        data.level,
+        CodedRatings(data.user, data.item, data.level, data.time),
         sweeps=3,
         rng=np.random.default_rng(0),
     )
-    old, new = (d.latent(data.user, data.item) for d in (draws, again))
+    old, new = (d.latent(data.user, data.item, time=data.time) for d in (draws, again))
     assert np.abs(old.mean - new.mean).mean() > 0.1
-    assert np.abs(old.mean.mean(axis=1) - new.mean.mean(axis=1)).mean() < 0.03
+    change = (new.mean - old.mean)[(data.user, data.item)[side] < 30]
+    z = change.mean(axis=1) / change.std(axis=1) * np.sqrt(draws.count)
+    assert np.sqrt(np.mean(z**2)) < 1.5
     assert new.mean.std(axis=1).mean() == pytest.approx(old.mean.std(axis=1).mean(), rel=0.03)
     assert new.inverse_sd.mean() == pytest.approx(old.inverse_sd.mean(), rel=0.03)
 
@@ -128,9 +135,10 @@ def test_updates_come_close_to_a_refit_and_keep_their_coverage(early, refit, ste
     # few ratings hardly determine, and a refit learns a larger one. So the reference is exact Gibbs
     # sweeps over every user and item, under the priors that the update kept.
     exact, rng, data = copied(updated.draws), np.random.default_rng(0), updated.data
-    codes = data.user, data.item
+    ratings = CodedRatings(data.user, data.item, data.level, data.time)
     for side in [0, 1] * 3:
-        resample_entities(exact, side, np.unique(codes[side]), codes, data.level, sweeps=2, rng=rng)
+        everyone = np.unique(ratings.codes[side])
+        exact = resample_entities(exact, side, everyone, ratings, sweeps=2, rng=rng)
     asked = data.encode(TEST)
     before, after, wanted = (latent_sd(d, *asked) for d in (early.draws, updated.draws, exact))
     assert abs(after - wanted) < 0.5 * (before - wanted)
@@ -177,6 +185,6 @@ def test_an_update_does_not_depend_on_what_the_old_fit_was_asked():
 
 
 def test_a_fit_that_its_data_has_outgrown_says_so():
-    with pytest.warns(bt.DataWarning, match=r"run bayestrust.fit\(fit.data\)"):
+    with pytest.warns(bt.DataWarning, match=r"fit again with fit.options"):
         grown = fit(EARLY[:300], draws=20).update(LATE)
     assert "out of date" in repr(grown)
