@@ -71,7 +71,7 @@ def graph_misfit(data: Observations, structure: Structure, scoring: Scoring) -> 
 
 
 def curved_variables(data: Observations, structure: Structure) -> list[int]:
-    """The continuous variables that are far better explained by quartile of one of their parents."""
+    """The continuous variables that a regression by quartile of a parent explains far better."""
     found, scoring = [], Scoring(mechanisms="basic")
     for child, own in enumerate(structure):
         parents = positions(own)

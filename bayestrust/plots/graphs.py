@@ -14,9 +14,9 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
 from bayestrust.causal.wording import format_probability
-from bayestrust.core.checks import check_count, check_prob
+from bayestrust.core.checks import check_count
 from bayestrust.plots.graph_layout import GraphLayout, layered_layout
-from bayestrust.plots.style import BLUE, GREEN, GREY, ORANGE, VERMILION, axes, label
+from bayestrust.plots.style import BLUE, GREEN, GREY, ORANGE, VERMILION, axes, check_result, label
 
 if TYPE_CHECKING:
     from bayestrust.causal import Comparison, LearnedGraph
@@ -60,6 +60,7 @@ def rival_graphs(result: Comparison, *, n: int = 6, ax: Axes | None = None) -> A
     >>> rival_graphs(result, n=2).get_title()
     'The 2 most probable of 3'
     """
+    check_result(result, "Comparison")
     check_count(n, "n")
     names, table = result.ranking[:n], result.table
     every = result.graphs
@@ -134,7 +135,7 @@ def learned_graph(result: LearnedGraph, *, above: float = 0.3, ax: Axes | None =
     >>> len(learned_graph(bt.learn_graph(rows, count="n")).patches)
     1
     """
-    check_prob(above, "above")
+    check_result(result, "LearnedGraph")
     styles = {
         (source, target): {
             "color": BLUE if direction == "->" else ORANGE,

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -201,3 +203,12 @@ GOOD = trials_of(2, 1, 1, 2)
 def test_bad_input_names_the_place(trials, graph, options, message):
     with pytest.raises(bt.InputError, match=message):
         bt.compare_graphs(trials, {"G": graph}, **options)
+
+
+def test_a_comparison_of_format_1_keeps_its_trials_and_answers_queries():
+    result = bt.load(Path(__file__).parents[1] / "saved" / "format1" / "causal-comparison.nc")
+    assert result.with_prior(result.prior).table["log_evidence"].tolist() == pytest.approx(
+        result.table["log_evidence"].tolist(), abs=1e-6
+    )
+    assert set(result.edges["sign"]) == {1, -1}
+    assert result.effect("a", "é")["lower"].item() > 0

@@ -30,7 +30,7 @@ def all_graphs(names):
 def enumerated(table, keep=lambda graph: True, **options):
     graphs = dict(enumerate(filter(keep, all_graphs(list(table)))))
     weights = {
-        name: math.prod(1 / math.comb(len(graph) + 7, k) for _, k in graph.in_degree)
+        name: math.prod(3**-k / math.comb(len(graph) - 1, k) for _, k in graph.in_degree)
         for name, graph in graphs.items()
     }
     return bt.compare_graphs(

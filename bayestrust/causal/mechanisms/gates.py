@@ -43,6 +43,8 @@ class NoisyGate(Mechanism):
             )
         ]
         kind = "noisy-AND-NOT" if all(self.preventive) else self.kind
+        if self.strata:
+            kind += f" on a table of {', '.join(str(self.data.variables[k]) for k in self.strata)}"
         return f"{kind}: {', '.join(acts)}" if acts else "background rate"
 
     @property

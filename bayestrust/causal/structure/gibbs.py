@@ -44,12 +44,13 @@ def advance(
     blocks: tuple[np.ndarray, np.ndarray],
     graph: np.ndarray,
     powers: np.ndarray,
+    draws: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
     """One step for each of `powers`, to which the posterior is raised. `graph` is changed in place.
 
     It holds each variable's set. `blocks` has each variable's likely neighbours, along which a
-    block grows, and the `block_graphs`.
+    block grows, and the `block_graphs`. `draws` is filled with the graph at equal intervals.
     """
     partners, options = blocks
     n, size = len(graph), options.shape[1]
@@ -57,7 +58,8 @@ def advance(
     tops, sums = np.empty((size, 1 << size)), np.empty((size, 1 << size))
     limits = np.empty(1 << size)
     picks, logs = np.empty((size, 1 << size), np.int64), np.empty(len(options))
-    for power in powers:
+    between = len(powers) // len(draws)
+    for step, power in enumerate(powers):
         _choose_block(partners, block, marks, rng)
         _mark_descendants(graph, marks, stack)
         for i in range(size):
@@ -80,6 +82,10 @@ def advance(
             pick = picks[i, options[chosen, i]]
             for place in range(graph.shape[1]):
                 graph[block[i], place] = lists.sets[pick, place]
+        if (step + 1) % between == 0:
+            for v in range(n):
+                for place in range(graph.shape[1]):
+                    draws[step // between, v, place] = graph[v, place]
 
 
 @inline_kernel

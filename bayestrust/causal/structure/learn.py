@@ -89,7 +89,7 @@ def learn_graph(
     edge_prior : float, optional
         Each edge multiplies a graph's prior weight by ``edge_prior / (1 - edge_prior)``, so 0.5
         makes all graphs equally likely. By default, among n variables, each variable with k
-        parents divides the weight by the binomial coefficient C(n + 7, k).
+        parents divides the weight by 3^k C(n - 1, k).
     table_prior : Dirichlet
         Prior on the tables of labelled variables.
     draws : int

@@ -15,7 +15,7 @@ from bayestrust.causal.structure.gibbs import advance, block_graphs
 from bayestrust.causal.structure.pool import Pool, SetLists
 from bayestrust.causal.structure.space import GraphSpace
 from bayestrust.core.errors import LimitError
-from bayestrust.core.parallel import map_tasks
+from bayestrust.core.parallel import blocks, map_tasks
 from bayestrust.core.tasks import checkpoint
 
 CHAINS = 8
@@ -23,11 +23,13 @@ _GOOD_ERROR = 0.07  # of an edge's probability; above it, the chains run again
 MARGIN = 8.0  # nats by which a subset must beat a set of parents for the sampler to ignore it
 _SECONDS_FOR_ALL_SETS = 20.0
 _SECONDS_FOR_PAIRS = 4.0
+_SCOUTING_ROUNDS = 2  # these first rounds have half of the chains
 _MAX_GROWTH_ROUNDS = 12
 _SETTLED_SHARE = 0.2  # of any variable's draws, in the sets that were scored last
 _HOTTEST = 30  # annealing starts as if the data had so many trials
 _COOLING_STEPS = 15  # for each variable
-_FEWEST_STEPS = 20
+_FEWEST_STEPS = 12
+_STEPS_PER_CALL = 2000
 _MAX_RUNS = 3
 _LEADING_SETS = 6
 _PARTNERS = 64
@@ -78,7 +80,7 @@ def explore(data: Observations, search: Search, rng: np.random.Generator) -> Exp
     space, n = search.space, len(data.variables)
     pairs = pools.scoring_seconds(data, space, 2) <= _SECONDS_FOR_PAIRS
     pool = _small_sets(data, search, 2 if pairs else 1)
-    graphs = np.tile([own.sets[0] for own in pool], (CHAINS, 1, 1))
+    graphs = np.tile([own.sets[0] for own in pool], (CHAINS // 2, 1, 1))
     affinity, scored_before = np.zeros((n, n)), [0] * n
     expanded = [own.sets[:0] for own in pool]
     for number in range(_MAX_GROWTH_ROUNDS):
@@ -86,12 +88,14 @@ def explore(data: Observations, search: Search, rng: np.random.Generator) -> Exp
         leading = np.array([_leading_shares(own, n) for own in pool])
         powers = np.geomspace(min(_HOTTEST / data.counts.sum(), 1), 1, _COOLING_STEPS * n)
         warm_up = Schedule(lists, _partners(affinity + leading), powers, draws=8, steps=n // 2 + 1)
+        if number == _SCOUTING_ROUNDS:
+            graphs = np.vstack([graphs, graphs])
         visited = run_chains(warm_up, graphs, search._replace(progress=False), rng)
         graphs, visited = visited[:, -1], visited.reshape(-1, *graphs.shape[1:]).swapaxes(0, 1)
         affinity = 5 * edge_shares(visited.swapaxes(0, 1))
         newest = [own.sets[start:] for own, start in zip(pool, scored_before, strict=True)]
         use = max(_among(seen, new).mean() for seen, new in zip(visited, newest, strict=True))
-        if number > 1 and use < _SETTLED_SHARE:
+        if number >= _SCOUTING_ROUNDS and use < _SETTLED_SHARE:
             break
         scored_before, sets = [len(own.sets) for own in pool], []
         for child, (own, seen) in enumerate(zip(pool, visited, strict=True)):
@@ -110,7 +114,7 @@ def sample_graphs(
 ) -> np.ndarray:
     """Graphs by (chain, draw). While the chains disagree, they run again, and for longer."""
     lists = SetLists.of([pools.pruned(own, MARGIN) for own in found.pool])
-    graphs, steps = found.graphs, max(len(found.pool) // 2, _FEWEST_STEPS)
+    graphs, steps = found.graphs, max(len(found.pool) * 2 // 5, _FEWEST_STEPS)
     for _ in range(_MAX_RUNS):
         schedule = Schedule(lists, found.partners, np.ones(10 * steps), -(-draws // CHAINS), steps)
         drawn = run_chains(schedule, graphs, search, rng)
@@ -141,13 +145,13 @@ def run_chains(
 
 def run_chain(start: tuple[np.ndarray, np.random.Generator], schedule: Schedule) -> np.ndarray:
     graph, rng = start[0].copy(), start[1]
-    blocks = schedule.partners, block_graphs(len(graph))
-    advance(schedule.lists, blocks, graph, schedule.warm_up, rng)
-    found, powers = np.empty((schedule.draws, *graph.shape), graph.dtype), np.ones(schedule.steps)
-    for draw in found:
+    choices = schedule.partners, block_graphs(len(graph))
+    found = np.empty((schedule.draws, *graph.shape), graph.dtype)
+    advance(schedule.lists, choices, graph, schedule.warm_up, found[:1], rng)
+    for block in blocks(schedule.draws, _STEPS_PER_CALL // schedule.steps + 1):
         checkpoint(0)
-        advance(schedule.lists, blocks, graph, powers, rng)
-        draw[:] = graph
+        powers = np.ones(len(found[block]) * schedule.steps)
+        advance(schedule.lists, choices, graph, powers, found[block], rng)
     return found
 
 

@@ -14,8 +14,7 @@ from bayestrust.core.errors import InputError
 
 type Edges = Iterable[tuple[Hashable, Hashable]]
 
-# Without these imagined extra candidates, the prior would expect a small graph to be dense.
-_SPARSITY = 8
+_PARENT_COST = 3  # by default, each further parent is this many times less likely
 
 
 class GraphSpace(NamedTuple):
@@ -67,7 +66,7 @@ def graph_space(
     allowed &= np.outer(varies, varies & ~data.intervened.all(axis=0))
     sizes = range(min(max_parents, max(n - 1, 1)) + 1)
     if edge_prior is None:
-        log_priors = [-math.log(math.comb(n - 1 + _SPARSITY, size)) for size in sizes]
+        log_priors = [-math.log(math.comb(n - 1, size) * _PARENT_COST**size) for size in sizes]
     else:
         log_priors = [size * math.log(edge_prior / (1 - edge_prior)) for size in sizes]
     return GraphSpace(allowed | needed, needed, np.array(log_priors))
