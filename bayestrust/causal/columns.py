@@ -49,6 +49,8 @@ def encode(
 ) -> tuple[np.ndarray, Levels]:
     """Each row's level number or value, with NaN for a gap; and the levels."""
     column = frame[name]
+    if column.dtype == bool and not continuous:
+        return column.to_numpy(float), (False, True)
     if column.dtype.kind in "Mmc":
         raise InputError(f"{WHAT}: {name!r} holds {column.dtype}; turn it into numbers or labels")
     try:

@@ -262,6 +262,11 @@ class Comparison(RankedHypotheses, CausalQuestions, Result, Saveable):
             What printing the result shows.
         """
         notes = [*equivalence_notes(self), *ranking_notes(self), *self.model_notes]
+        notes += [
+            f"The data could not occur under '{name}', at any parameters drawn from its prior."
+            for name, total in zip(self.terms, self._totals.log_evidence, strict=True)
+            if total == -np.inf
+        ]
         if self.parts is not None:
             notes += [*self._mechanism_notes(), *self.parts.data.notes()]
             notes += ["The winner could not be checked for misfit."] * (self.misfit is None)
@@ -305,6 +310,7 @@ class Comparison(RankedHypotheses, CausalQuestions, Result, Saveable):
         return [
             f"The likeliest mechanism of {name} is {row[0]} ({format_probability(row[-1])})."
             for name, row in best[:_MAX_NOTES]
+            if row[1] != 0  # no row observed it
         ]
 
     def _doubts(self) -> list[str]:
@@ -371,7 +377,7 @@ def equivalence_notes(result: Comparison) -> list[str]:
 
 def ranking_notes(result: Comparison) -> list[str]:
     """One sentence for each of the leading pairs whose order is in doubt."""
-    probabilities = dict(zip(result.terms, result.table["probability"], strict=True))
+    probabilities = dict(zip(result.terms, softmax(result._log_posteriors), strict=True))
     notes = []
     for name, other in result.unresolved:
         error = result.bayes_factor(name, other).error

@@ -33,6 +33,9 @@ def intervention_masks(frame: pd.DataFrame, interventions: Interventions) -> dic
             raise InputError(
                 f"interventions name {name!r}, which is not a column of the observations"
             )
+        if isinstance(rows, bool):
+            masks[name] = np.full(len(frame), rows)
+            continue
         if columns := _flag_columns(frame, rows):
             require_columns(frame, columns, WHAT)
             masks[name] = np.any([flags(frame, column, WHAT) for column in columns], axis=0)

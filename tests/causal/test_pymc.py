@@ -162,6 +162,10 @@ def test_data_that_refute_every_rival_are_said_to():
 
     with pytest.raises(bt.InputError, match="refute every rival"):
         compare_models({"never": fixed(0.0), "always": fixed(1.0)})
+    with pm.Model() as few:
+        pm.Binomial("e", 100, 0 * pm.Beta("p", 1, 1), observed=70)
+    with pytest.raises(bt.InputError, match="refute every rival"):
+        compare_models({"few": few}, particles=500)
     poor = compare_models({"never": fixed(0.0), "rare": fixed(0.1)})
     assert poor.table["probability"].tolist() == [0, 1]
     assert "refute every rival" in poor.summary().headline

@@ -26,7 +26,7 @@ def check_smc(particles: int, chains: int) -> None:
 def smc_evidence(
     name: Any, model: pm.Model, particles: int, chains: int, rng: np.random.Generator
 ) -> MarginalLikelihood:
-    """It is -inf for a model under which the data cannot occur."""
+    """It is -inf if the data cannot occur under any particle drawn from the prior."""
     import pymc as pm
 
     if not model.free_RVs:
@@ -49,6 +49,10 @@ def smc_evidence(
         raise InputError(
             f"model {name!r} needs proper priors to have an evidence: {error}"
         ) from error
+    except ValueError as error:
+        if "NaN to integer" not in str(error):  # how PyMC fails when every particle has weight 0
+            raise
+        return MarginalLikelihood(-math.inf, 0.0, "SMC")
     finally:
         logger.setLevel(level)
     # One value per stage, NaN but for the last; a single chain comes without the outer list.
