@@ -17,6 +17,7 @@ type Levels = tuple[Any, ...]  # empty for a continuous variable
 
 WHAT = "observations"
 _MAX_NUMBERED_LEVELS = 10
+_NUMBERS: dict[Hashable, bool] = {0: False, 1: True}
 _MEANINGS = {
     **dict.fromkeys((*YES, "1", "present"), True),
     **dict.fromkeys((*NO, "0", "absent"), False),
@@ -27,7 +28,7 @@ def parse_binary(value: Any) -> bool | None:
     """What a value or a label means, or None if it is not binary."""
     if isinstance(value, str):
         return _MEANINGS.get(value.strip().lower())
-    return {0: False, 1: True}.get(value) if isinstance(value, Hashable) else None
+    return _NUMBERS.get(value) if isinstance(value, Hashable) else None
 
 
 def is_yes_no(levels: Levels) -> bool:

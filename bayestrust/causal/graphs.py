@@ -52,7 +52,7 @@ def check_graph(graph: nx.DiGraph, frame: pd.DataFrame, where: str) -> None:
 def hidden_levels(graph: nx.DiGraph, node: Hashable, where: str) -> int:
     """The number of levels of a hidden node, or 0."""
     levels = graph.nodes[node].get("hidden", False)
-    if not isinstance(levels, Integral | np.bool_) or not 0 <= levels <= MAX_LEVELS:
+    if not isinstance(levels, Integral | np.bool_) or not 0 <= int(levels) <= MAX_LEVELS:
         raise InputError(
             f"{where}, node {node!r}: hidden must be True, or a number of levels up to "
             f"{MAX_LEVELS}; got {levels!r}"

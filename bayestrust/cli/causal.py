@@ -318,7 +318,8 @@ def query(
         raise InputError(f"{saved} holds a {type(result).__name__}; save one from compare or learn")
     if (do is not None) + (effect_of is not None) + explain > 1:
         raise InputError("give only one of --do, --effect-of and --explain")
-    seen, options = _values(result.levels, given, "--given"), {"prob": prob, "seed": seed}
+    seen = _values(result.levels, given, "--given")
+    options: dict[str, Any] = {"prob": prob, "seed": seed}
     if effect_of is not None:
         table = result.effect(effect_of, variable, given=seen, **options)
     elif not explain:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _NODE_INCHES, _LAYER_INCHES = 0.95, 0.7
 _ROW_UNITS = 12  # rivals stand side by side up to this width
 _WIDEST = 3.2  # the line of a certain edge, in points
-_BY_SIGN = {
+_BY_SIGN: dict[int, tuple[str, Any, str]] = {
     0: (GREEN, "-", "depends on"),
     1: (BLUE, "-", "produces"),
     -1: (VERMILION, "--", "prevents"),
@@ -163,12 +163,13 @@ def _draw(
     styles: Mapping[tuple[Any, Any], dict[str, Any]],
 ) -> None:
     """`hidden` has the nodes to draw, and whether each gets a dashed outline."""
-    boxes = {}
     for node, unseen in hidden.items():
         lines = textwrap.wrap(str(node), 11, max_lines=3, placeholder="…")
         outline = {"edgecolor": GREY, "linestyle": "--" if unseen else "-"}
-        boxes[node] = ax.text(
-            *(origin + layout.nodes[node]),
+        x, y = origin + layout.nodes[node]
+        ax.text(
+            x,
+            y,
             "\n".join(map(label, lines)),
             ha="center",
             va="center",
@@ -176,10 +177,11 @@ def _draw(
             bbox={"boxstyle": "round", "facecolor": "white", **outline},
         )
     for (source, target), style in styles.items():
+        options: dict[str, Any] = {"arrowstyle": "-|>"} | style
         arrow = FancyArrowPatch(
             path=_curve(origin + layout.routes[source, target]),
             mutation_scale=11,
-            **({"arrowstyle": "-|>"} | style),
+            **options,
         )
         ax.add_patch(arrow)
 

@@ -53,7 +53,8 @@ def sample_with_gaps(
     for column, missing in zip(completed.T, data.missing.T, strict=True):
         shares = data.counts[~missing] / data.counts[~missing].sum()
         column[missing] = rng.choice(column[~missing], missing.sum(), p=shares)
-    cells, gaps, pool = completed[data.missing], np.flatnonzero(data.missing), []
+    cells, gaps = completed[data.missing], np.flatnonzero(data.missing)
+    pool: pools.Pool = []
     for _ in range(_SEARCHES):
         found = explore(data.filled(gaps, cells), search, rng)
         kept = [pools.pruned(own, _MARGIN) for own in found.pool]

@@ -160,7 +160,7 @@ class GateForms:
             chosen = np.argsort(-values, kind="stable")[:_MAX_INTEGRATED_FORMS]
             chosen = chosen[values[chosen] > values.max() + math.log(_NEGLIGIBLE_SHARE)]
         shares = np.exp(values - np.logaddexp.reduce(values))
-        found = [self._sharing(form, shares[form]).evidence(rows) for form in chosen]
+        found = [self._sharing(form, shares[form]).evidence(rows) for form in chosen.tolist()]
         corrections = np.array([one.log_evidence for one in found]) - values[chosen]
         exact = values[chosen] + corrections
         values += corrections.mean()

@@ -44,7 +44,8 @@ def graph_model(data: Observations, mechanisms: Sequence[Mechanism]) -> pm.Model
     check_limit(data.repeats.sum(), _MAX_TRIALS, "the number of trials to export", "use a sample")
     trials = np.repeat(data.order, data.repeats.astype(np.intp))
     structure = tuple(unsigned(one.parents) for one in mechanisms)
-    has_child, columns = {k for one in mechanisms for k in one.parents}, {}
+    has_child = {k for one in mechanisms for k in one.parents}
+    columns: Columns = {}
     with pm.Model() as model:
         for child in topological_order(structure):
             if data.hidden[child] and child not in has_child:

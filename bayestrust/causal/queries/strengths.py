@@ -63,7 +63,8 @@ def attributions(
 
     Both are given that the effect occurred. No preventer acted then, so preventers cancel.
     """
-    names, found = network.data.variables, defaultdict(lambda: np.zeros((len(network.graph), 2)))
+    names = network.data.variables
+    found: dict[int | None, np.ndarray] = defaultdict(lambda: np.zeros((len(network.graph), 2)))
     for parents, own in network.having(effect).items():
         for source, sign in parents:
             if not sign:

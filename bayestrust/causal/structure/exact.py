@@ -67,9 +67,9 @@ def exact_posterior(sums: GraphSums) -> ExactPosterior:
     outside = _non_descendants(log_sums, log_totals)
     edges, ancestors = np.empty((n, n)), np.empty((n, n))
     for bit in range(n):
-        sums, chances = (x.reshape(n, -1, 2, 1 << bit) for x in (log_sums, outside))
+        halves, chances = (x.reshape(n, -1, 2, 1 << bit) for x in (log_sums, outside))
         with np.errstate(invalid="ignore"):
-            is_parent = np.nan_to_num(-np.expm1(sums[:, :, 0] - sums[:, :, 1]))
+            is_parent = np.nan_to_num(-np.expm1(halves[:, :, 0] - halves[:, :, 1]))
         edges[bit] = (chances[:, :, 1] * is_parent).sum(axis=(1, 2))
         ancestors[:, bit] = chances[:, :, 0].sum(axis=(1, 2))
     np.fill_diagonal(ancestors, 0)
