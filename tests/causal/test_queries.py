@@ -68,6 +68,18 @@ def test_effect_intervals_cover_in_worlds_not_of_the_models_form(form):
     assert 0.9 - 2.5 * 0.047 < np.mean(covered) < 1
 
 
+def test_a_learned_graphs_effect_covers_a_strong_truth():
+    rng, covered = np.random.default_rng(1), []
+    for _ in range(40):
+        z = rng.random(300) < 0.5
+        x = rng.random(300) < 0.2 + 0.6 * z
+        table = pd.DataFrame({"z": z, "x": x, "y": rng.random(300) < 0.05 + 0.6 * x + 0.3 * z})
+        learned = bt.learn_graph(table, tiers=["z", "x", "y"], draws=400, n_jobs=1)
+        row = learned.effect("x", "y", draws=400).iloc[0]
+        covered.append(row["lower"] < 0.6 < row["upper"])
+    assert np.mean(covered) > 0.9 - 2.5 * 0.047
+
+
 def test_an_explanation_follows_from_the_weights():
     cells = pd.DataFrame(np.indices((2, 2, 2)).reshape(3, -1).T, columns=list("aby"))
     a, b, y = cells.to_numpy().T
