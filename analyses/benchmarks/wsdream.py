@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binom
+from scipy.stats import betabinom
 
 from analyses.benchmarks.markets import calibration_error, percent
 from analyses.benchmarks.report import publish
 from bayestrust.reputation import Ledger, replay
-from bayestrust.reputation.grid import CHANCES
 
 POLICIES = ["bayes", "model1", "model2", "beta", "random"]
 LIMITS = ((1.5, 0.5, 0.25), (5, 2, 0.5))
@@ -36,23 +35,25 @@ def looking_ahead(seen: pd.DataFrame, market: pd.DataFrame, limit: float) -> pd.
     Real chances are unknown, so intervals are judged by where the number of later successes falls
     in the distribution that the posterior implies for it, ties being split at random.
     """
-    ledger, rows, rng = Ledger(), [], np.random.default_rng(0)
-    for done, part in seen.groupby("round"):
-        ledger.extend(part)
-        if done % 12 != 2 or done + AHEAD > market["time"].max():
-            continue
+    ledger, rows, mixtures = Ledger(), [], []
+    ledger.add_providers(sorted(set(market["provider"])))
+    for done in range(2, market["time"].max() - AHEAD + 1, 6):
+        part = seen[seen["round"].between(done - 5, done)]
+        ledger.extend(part.assign(time=part["round"]))
         later = market[market["time"].between(done + 1, done + AHEAD)]
         later = later.assign(success=later["value"] <= limit).groupby(["client", "provider"])
-        counts = later["success"].agg(["first", "sum", "size"]).reset_index()
-        counts = counts[[provider in ledger.providers for provider in counts["provider"]]]
-        for client, own in counts.groupby("client"):
-            posterior = ledger._posterior(ledger.clients.find(client))
-            codes = [ledger.providers.code(provider) for provider in own["provider"]]
-            k, n = (own[name].to_numpy()[:, None] for name in ("sum", "size"))
-            below = binom.cdf(k - 1, n, CHANCES) + rng.random(k.shape) * binom.pmf(k, n, CHANCES)
-            rank = (below * posterior.density[codes]).mean(axis=1)
-            rows.append(own.assign(forecast=posterior.mean[codes], rank=rank))
-    return pd.concat(rows, ignore_index=True)
+        rows.append(counts := later["success"].agg(["first", "sum", "size"]).reset_index())
+        answers = ledger._answers  # A ranking has intervals only, and this needs distributions.
+        for client, own in counts["provider"].groupby(counts["client"]):
+            mixtures.append(answers.bayes().mixtures(answers._question(client, own), done + 1.0))
+    table, parts = pd.concat(rows, ignore_index=True), np.concatenate(mixtures)
+    row, slot = np.nonzero(parts[..., 0])
+    weight, a, b = parts[row, slot].T
+    k, n = (table[name].to_numpy()[row] for name in ("sum", "size"))
+    counted, split = np.arange(AHEAD + 1)[:, None], np.random.default_rng(0).random(len(table))
+    below = ((counted < k) + split[row] * (counted == k)) * betabinom.pmf(counted, n, a, b)
+    forecast, rank = (np.bincount(row, weight * x) for x in (a / (a + b), below.sum(axis=0)))
+    return table.assign(forecast=forecast, rank=rank)
 
 
 def main(first: int = 100) -> None:

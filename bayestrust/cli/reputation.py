@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayestrust.reputation import Ledger
+    from bayestrust.reputation.outcomes import Thresholds
 
 
 class Policy(StrEnum):
@@ -43,27 +44,45 @@ def reputation(
     ] = None,
     thresholds: Annotated[
         str | None,
-        typer.Option(metavar="L,M,H", help="Values that just earn each level, such as 5,1,0.3."),
+        typer.Option(
+            metavar="L,M,H", help="Values that just earn each level, such as 5,1,0.3; or '<=0.5'."
+        ),
+    ] = None,
+    among: Annotated[
+        str | None, typer.Option(metavar="LIST", help="The providers to list; by default all.")
     ] = None,
     policy: Annotated[Policy, typer.Option(help="What orders the providers.")] = Policy.bayes,
+    explore: Annotated[
+        bool, typer.Option(help="Whether to favour providers that may prove better.")
+    ] = True,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Forecast for this later time.")
+    ] = None,
     advisers: Annotated[
         bool, typer.Option("--advisers", help="List whose advice to believe instead.")
     ] = False,
-    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the ledger.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add the outcomes to this ledger.")
+    ] = None,
     prob: opt.Prob = 0.9,
     format: opt.Format = None,
     output_path: opt.Output = None,
 ) -> None:
     """Rank providers from a log of outcomes."""
-    ledger = _read_ledger(log, thresholds, reader)
+    ledger = _read_ledger(log, _thresholds(thresholds), reader, save)
     if client is not None and client not in ledger.clients:
         raise InputError(f"{log} has no client {client!r}; leave out --client for a newcomer")
+    # Before saving, so that a command which is refused can be run again without counting twice.
+    offered = None if among is None else [name.strip() for name in among.split(",")]
+    ranking = ledger.rank(
+        client, among=offered, policy=policy.value, explore=explore, at=_time(at), prob=prob
+    )
     if save is not None:
         ledger.save(save)
     if advisers:
         output.emit(ledger.advisers(client), format, output_path)
     else:
-        output.emit(ledger.rank(client, policy=policy.value, prob=prob), format, output_path)
+        output.emit(ranking, format, output_path)
 
 
 @opt.distributed
@@ -98,25 +117,51 @@ def market(
     output.emit(result, format, output_path, table=result.curves(prob) if curves else None)
 
 
-def _read_ledger(path: Path, thresholds: str | None, reader: opt.Reader) -> "Ledger":
-    """A saved ledger, or a new one from a log."""
-    from bayestrust.core.storage.netcdf import load, looks_saved
+def _thresholds(text: str | None) -> "Thresholds | None":
+    from bayestrust.reputation.outcomes import checked_thresholds
+
+    try:
+        return checked_thresholds([*map(float, text.split(","))] if "," in (text or "") else text)
+    except ValueError:
+        raise InputError(
+            "--thresholds takes numbers that rise or fall, such as 5,1,0.3, or one condition for "
+            f"success, such as '<=0.5'; got {text!r}"
+        ) from None
+
+
+def _time(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def _read_ledger(
+    path: Path, thresholds: "Thresholds | None", reader: opt.Reader, save: Path | None
+) -> "Ledger":
+    """A saved ledger, or a log added to the ledger that `save` holds, if any."""
+    from bayestrust.core.storage.netcdf import looks_saved
     from bayestrust.reputation import Ledger
 
     if looks_saved(path):
-        if not isinstance(ledger := load(path), Ledger):
-            raise InputError(f"{path} holds a {type(ledger).__name__}, not a ledger")
         if thresholds is not None:
             raise InputError(f"{path} is a saved ledger, whose outcomes already have their levels")
-        return ledger
-    try:
-        marks = None if thresholds is None else [float(mark) for mark in thresholds.split(",")]
-    except ValueError:
-        raise InputError(
-            f"--thresholds takes numbers such as 5,1,0.3; got {thresholds!r}"
-        ) from None
-    ledger = Ledger(thresholds=marks)
-    ledger.extend(_read_log(path, marks is not None, reader))
+        return _load_ledger(path)
+    if save is None or not looks_saved(save):
+        return Ledger(_read_log(path, thresholds is not None, reader), thresholds=thresholds)
+    ledger = _load_ledger(save)
+    if thresholds not in (None, ledger.thresholds):
+        raise InputError(f"{save} has the thresholds {ledger.thresholds}; save to another file")
+    ledger.extend(_read_log(path, ledger.thresholds is not None, reader), skip_known=True)
+    return ledger
+
+
+def _load_ledger(path: Path) -> "Ledger":
+    from bayestrust.core.storage.netcdf import load
+    from bayestrust.reputation import Ledger
+
+    if not isinstance(ledger := load(path), Ledger):
+        raise InputError(f"{path} holds a {type(ledger).__name__}, not a ledger")
     return ledger
 
 

@@ -1,7 +1,6 @@
 """Ids that arrive one at a time."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -52,16 +51,11 @@ class Roster:
         index, positions = IdIndex.empty(self.name).extend(ids)
         return np.array([self.add(id) for id in index.labels.tolist()], np.int64)[positions]
 
-    @contextmanager
-    def unchanged_on_error(self) -> Iterator[None]:
-        """Remove the ids that were added within the block, if it raises an `InputError`."""
-        size = len(self)
-        try:
-            yield
-        except InputError:
-            while len(self) > size:
-                del self._codes[match_key(self.labels.pop())]
-            raise
+    def truncate(self, size: int) -> None:
+        """Remove all ids but the first `size`, even one that an interrupted `add` left half in."""
+        del self.labels[size:]
+        while len(self._codes) > size:
+            self._codes.popitem()
 
     @cached_property
     def _codes(self) -> dict[str, int]:

@@ -6,7 +6,7 @@ reports of client k. Kernels take `model` as MODEL1 or MODEL2.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,23 +14,10 @@ from bayestrust.causal.evidence.exact import uniform_support
 from bayestrust.core.compiled import kernel
 from bayestrust.data.search import pair_key, split_key
 from bayestrust.data.sparse import pair_keys
-from bayestrust.reputation.grid import Int
-from bayestrust.reputation.outcomes import FIRST_SUCCESS, HIGH, LOW, MEDIUM, VERY_LOW
-from bayestrust.reputation.statistics import (
-    COMPUTED_AT,
-    MODEL1,
-    MODEL2,
-    NONE,
-    OLDER,
-    OUTCOMES,
-    SUCCESSES,
-    PairStatistics,
-    capacity,
-    copy_rows,
-    is_current,
-    pair_of,
-)
+from bayestrust.reputation.outcomes import FIRST_SUCCESS, HIGH, LEVELS, LOW, MEDIUM, VERY_LOW
+from bayestrust.reputation.rows import StateLayout
 
+MODEL1, MODEL2 = range(2)
 # A client keeps this many learned weights, so that memory is not quadratic in the clients.
 SLOTS = 128
 # Scores closer than this are equal.
@@ -40,25 +27,52 @@ _HALF, _FULL = 5, 10
 # The trust that moves others' weights is recomputed once a pair's outcomes have grown by this
 # factor, which is every time up to 1,000. Exact support costs the square root of the counts.
 _REFRESH_GROWTH = 1.001
+_LEVELS = len(LEVELS)
+
+# References to a client or a pair count from 1, so that 0 is none.
+CLIENT = np.dtype(
+    [
+        ("outcomes", "i8"),
+        ("newest_pair", "i8"),  # the head of a list of its pairs
+        # W_ik. Reporter k is kept in slot k % SLOTS, until another needs that slot.
+        ("reporter", "i4", (SLOTS,)),
+        ("tenths", "i1", (SLOTS, 2)),
+    ]
+)
+PROVIDER = np.dtype(
+    [
+        ("outcomes", "i8"),
+        ("successes", "i8"),
+        ("trust", "f8", (2,)),  # the sum of its pairs'
+        ("recent", "i4", (SLOTS + 1,)),  # its pairs, from the latest to report
+    ]
+)
+PAIR = np.dtype(
+    [
+        ("outcomes", "i8"),
+        ("successes", "i8"),
+        ("trust", "f8", (2,)),  # t_ij under each model
+        ("trust_at", "i8"),  # the number of outcomes when it was computed
+        ("client", "i4"),
+        ("provider", "i4"),
+        ("older_pair", "i4"),  # the next in its client's list
+        ("level", "i4"),  # the last
+        ("transitions", "i4", (_LEVELS, _LEVELS)),  # from a level (row) to the next (column)
+        ("signs_at", "i4", (_LEVELS,)),
+        ("signs", "i1", (_LEVELS, 2)),  # of t_ij, by last level and model
+    ]
+)
 
 
-class ReporterWeights(NamedTuple):
-    """W_ik. Reporter k is kept in slot k % SLOTS of client i, until another needs that slot."""
+class Counts(NamedTuple):
+    """What the models know after some outcomes."""
 
-    reporter: np.ndarray  # per client and slot
-    tenths: np.ndarray  # per client, slot and model
-    acquainted: np.ndarray  # the sorted keys of the pairs (i, k) who start at full weight
+    clients: np.ndarray
+    providers: np.ndarray
+    pairs: np.ndarray
 
-    @classmethod
-    def empty(cls, clients: int, acquainted: np.ndarray) -> ReporterWeights:
-        reporter = np.full((clients, SLOTS), NONE, np.int32)
-        return cls(reporter, np.zeros((clients, SLOTS, 2), np.int8), acquainted)
 
-    def with_room(self, clients: int) -> ReporterWeights:
-        """These weights, or a larger copy if they have too few rows."""
-        if clients <= len(self.reporter):
-            return self
-        return copy_rows(self, self.empty(capacity(len(self.reporter), clients), self.acquainted))
+LAYOUT = StateLayout(Counts, (("client", CLIENT), ("provider", PROVIDER), ("pair", PAIR)))
 
 
 def acquaintance_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -88,117 +102,148 @@ def causal_trust(transitions: np.ndarray, last_level: int) -> tuple[float, float
 
 
 @kernel
-def refresh_trust(statistics: PairStatistics, pair: int) -> None:
-    """Recompute the stored t_ij of a pair, if its outcomes have grown enough."""
-    trust, level = statistics.trust, statistics.last_level[pair]
-    outcomes = statistics.counts[pair, OUTCOMES]
-    if outcomes >= _REFRESH_GROWTH * trust[pair, level, COMPUTED_AT]:
-        model1, model2 = causal_trust(statistics.transitions[pair], level)
-        trust[pair, level, MODEL1], trust[pair, level, MODEL2] = model1, model2
-        trust[pair, level, COMPUTED_AT] = outcomes
+def advance(counts: Counts, acquainted: np.ndarray, rows: np.ndarray, weigh: np.ndarray) -> None:
+    """Take in the rows. Those marked in `weigh` move their clients' weights."""
+    for place, row in enumerate(rows):
+        if weigh[place]:
+            update_weights(counts, acquainted, row)
+        add_outcome(counts, row)
+        refresh_signs(counts, row.pair)
+    for row in rows:
+        refresh_trust(counts, row.pair)
 
 
 @kernel
-def update_weights(
-    weights: ReporterWeights, reported: PairStatistics, client: int, provider: int, level: Int
-) -> None:
-    """W_ik rises by 0.1 if t_kj had the sign of i's new outcome, and falls if it had the other."""
-    holder, tenths, acquainted = weights
-    sign = 1.0 if level >= FIRST_SUCCESS else -1.0
-    segment, updated = reported.newest[provider], 0
-    # Only the most recent reporters, of up to two segments each, so that the cost is bounded.
-    for _ in range(2 * SLOTS):
-        if segment == NONE or updated == SLOTS:
+def add_outcome(counts: Counts, row: Any) -> None:
+    """Count an outcome, and put its pair first among the provider's recent ones."""
+    client, provider = counts.clients[row.client], counts.providers[row.provider]
+    pair = counts.pairs[row.pair]
+    if not pair.outcomes:
+        # A first outcome counts as a transition from its own level, so that it is evidence.
+        pair.client, pair.provider, pair.level = row.client, row.provider, row.level
+        pair.older_pair, client.newest_pair = client.newest_pair, row.pair + 1
+    pair.transitions[pair.level, row.level] += 1
+    pair.level = row.level
+    client.outcomes += 1
+    provider.outcomes += 1
+    pair.outcomes += 1
+    provider.successes += row.level >= FIRST_SUCCESS
+    pair.successes += row.level >= FIRST_SUCCESS
+    recent, moved = provider.recent, row.pair + 1
+    for place in range(len(recent)):
+        recent[place], moved = moved, recent[place]
+        if moved == 0 or moved == row.pair + 1:
             break
-        pair = pair_of(segment)
-        reporter = reported.client[pair]
-        if is_current(segment) and reporter != client:
-            updated += 1
-            slot = reporter % SLOTS
-            if holder[client, slot] != reporter:
-                holder[client, slot] = reporter
-                initial = _FULL if _contains(acquainted, pair_key(client, reporter)) else _HALF
-                tenths[client, slot, MODEL1] = tenths[client, slot, MODEL2] = initial
-            for model in range(MODEL1, MODEL2 + 1):
-                agreement = sign * reported.trust[pair, reported.last_level[pair], model]
-                step = int(agreement > TIE) - int(agreement < -TIE)
-                tenths[client, slot, model] = min(max(tenths[client, slot, model] + step, 0), _FULL)
-        segment = reported.neighbours[segment, OLDER]
 
 
 @kernel
-def _contains(sorted_keys: np.ndarray, key: Int) -> bool:
+def refresh_trust(counts: Counts, number: int) -> None:
+    """Bring a pair's t_ij, and its provider's sum, up to date."""
+    pair = counts.pairs[number]
+    if pair.trust_at != pair.outcomes:
+        pair.trust_at = pair.outcomes
+        for model, trust in enumerate(causal_trust(pair.transitions, pair.level)):
+            counts.providers[pair.provider].trust[model] += trust - pair.trust[model]
+            pair.trust[model] = trust
+
+
+@kernel
+def refresh_signs(counts: Counts, number: int) -> None:
+    """Recompute the signs of a pair's t_ij, if its outcomes have grown enough."""
+    pair = counts.pairs[number]
+    if pair.outcomes >= _REFRESH_GROWTH * pair.signs_at[pair.level]:
+        refresh_trust(counts, number)
+        pair.signs_at[pair.level] = pair.outcomes
+        for model, trust in enumerate(pair.trust):
+            pair.signs[pair.level, model] = int(trust > TIE) - int(trust < -TIE)
+
+
+@kernel
+def update_weights(counts: Counts, acquainted: np.ndarray, row: Any) -> None:
+    """W_ik rises by 0.1 if t_kj had the sign of i's new outcome, and falls if it had the other."""
+    holder, tenths = counts.clients[row.client].reporter, counts.clients[row.client].tenths
+    pairs, sign, updated = counts.pairs, 1 if row.level >= FIRST_SUCCESS else -1, 0
+    # Only the most recent reporters, so that the cost is bounded.
+    for number in counts.providers[row.provider].recent:
+        if number == 0 or updated == SLOTS:
+            break
+        pair = pairs[number - 1]
+        if pair.client == row.client:
+            continue
+        updated += 1
+        slot = pair.client % SLOTS
+        if holder[slot] != pair.client + 1:
+            holder[slot] = pair.client + 1
+            known = _contains(acquainted, pair_key(np.int64(row.client), np.int64(pair.client)))
+            tenths[slot, MODEL1] = tenths[slot, MODEL2] = _FULL if known else _HALF
+        for model in range(MODEL1, MODEL2 + 1):
+            moved = tenths[slot, model] + sign * pair.signs[pair.level, model]
+            tenths[slot, model] = min(max(moved, 0), _FULL)
+
+
+@kernel
+def _contains(sorted_keys: np.ndarray, key: int) -> bool:
     position = np.searchsorted(sorted_keys, key)
     return bool(position < len(sorted_keys) and sorted_keys[position] == key)
 
 
 @kernel
-def weights_of(weights: ReporterWeights, client: int, clients: int, model: int) -> np.ndarray:
-    """W_ik for each k, where i is `client`, or NONE for a newcomer."""
-    row = np.empty(clients)
-    for reporter in range(clients):
-        row[reporter] = _HALF / _FULL
-    if client == NONE:
-        return row
-    holder, tenths, acquainted = weights
-    for position in range(np.searchsorted(acquainted, pair_key(client, 0)), len(acquainted)):
-        owner, reporter = split_key(acquainted[position])
-        if owner != client:
-            break
-        if reporter < clients:
-            row[reporter] = 1.0
+def learned_weights(
+    counts: Counts, acquainted: np.ndarray, client: int, model: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The reporters k whose W_ik may not be a half, and W_ik - 1/2 in tenths. W_ii is 0."""
+    holder, tenths = counts.clients[client].reporter, counts.clients[client].tenths
+    first = np.searchsorted(acquainted, pair_key(client, 0))
+    stop = np.searchsorted(acquainted, pair_key(client + 1, 0))
+    reporters = np.empty(1 + SLOTS + stop - first, np.int64)
+    extra, found = np.empty(len(reporters), np.int64), 1
+    reporters[0], extra[0] = client, -_HALF
+    for position in range(first, stop):
+        reporter = split_key(acquainted[position])[1]
+        if reporter != client and holder[reporter % SLOTS] != reporter + 1:
+            reporters[found], extra[found], found = reporter, _FULL - _HALF, found + 1
     for slot in range(SLOTS):
-        if holder[client, slot] != NONE:
-            row[holder[client, slot]] = tenths[client, slot, model] / _FULL
-    row[client] = 0.0
-    return row
+        if holder[slot]:
+            reporters[found], extra[found] = holder[slot] - 1, tenths[slot, model] - _HALF
+            found += 1
+    return reporters[:found], extra[:found]
+
+
+def weights_of(
+    counts: Counts, acquainted: np.ndarray, client: int, clients: int, model: int
+) -> np.ndarray:
+    """W_ik for each of so many clients k, where i is `client`."""
+    tenths = np.full(clients + 1, _HALF)
+    reporters, extra = learned_weights(counts, acquainted, client, model)
+    tenths[reporters] += extra
+    return tenths[:clients] / _FULL
 
 
 @kernel
-def total_trust(
-    observed: PairStatistics,
-    reported: PairStatistics,
-    own_pairs: np.ndarray,
-    weights: np.ndarray,
+def advised_trust(
+    counts: Counts,
+    acquainted: np.ndarray,
+    client: int,
+    clients: int,
+    providers: np.ndarray,
     model: int,
 ) -> np.ndarray:
-    """t_ij + sum_k W_ik t_kj / sum_k W_ik for each provider j, with W_ik in `weights`."""
-    total, weight_sum = np.empty(len(own_pairs)), 0.0
-    for weight in weights:
-        weight_sum += weight
-    for provider in range(len(own_pairs)):
-        pair, total[provider] = own_pairs[provider], 0.0
-        if pair != NONE:
-            own = causal_trust(observed.transitions[pair], observed.last_level[pair])
-            total[provider] = own[model]
-        segment = reported.newest[provider] if weight_sum else NONE
-        while segment != NONE:
-            if is_current(segment):
-                pair = pair_of(segment)
-                level = reported.last_level[pair]
-                trust = reported.trust[pair, level, model]
-                if reported.trust[pair, level, COMPUTED_AT] != reported.counts[pair, OUTCOMES]:
-                    trust = causal_trust(reported.transitions[pair], level)[model]
-                total[provider] += weights[reported.client[pair]] / weight_sum * trust
-            segment = reported.neighbours[segment, OLDER]
+    """sum_k W_ik t_kj / sum_k W_ik over the first `clients`, for each of the sorted `providers`."""
+    total, weight_sum = np.empty(len(providers)), _HALF * clients
+    for place, provider in enumerate(providers):
+        total[place] = _HALF * counts.providers[provider].trust[model]
+    reporters, extra = learned_weights(counts, acquainted, client, model)
+    for position, reporter in enumerate(reporters):
+        if reporter >= clients or not extra[position]:
+            continue
+        weight_sum += extra[position]
+        number = counts.clients[reporter].newest_pair
+        while number:
+            pair = counts.pairs[number - 1]
+            place = np.searchsorted(providers, np.int64(pair.provider))
+            if place < len(providers) and providers[place] == pair.provider:
+                total[place] += extra[position] * pair.trust[model]
+            number = pair.older_pair
+    for place in range(len(providers)):
+        total[place] = total[place] / weight_sum if weight_sum else 0.0
     return total
-
-
-@kernel
-def pooled_beta(
-    observed: PairStatistics, reported: PairStatistics, own_pairs: np.ndarray, client: int
-) -> np.ndarray:
-    """(successes + 1) / (outcomes + 2) for each provider, counting everyone's outcomes alike."""
-    means = np.empty(len(own_pairs))
-    for provider in range(len(own_pairs)):
-        successes, outcomes, segment = 1, 2, reported.newest[provider]
-        if own_pairs[provider] != NONE:
-            successes += observed.counts[own_pairs[provider], SUCCESSES]
-            outcomes += observed.counts[own_pairs[provider], OUTCOMES]
-        while segment != NONE:
-            if is_current(segment) and reported.client[pair_of(segment)] != client:
-                successes += reported.counts[pair_of(segment), SUCCESSES]
-                outcomes += reported.counts[pair_of(segment), OUTCOMES]
-            segment = reported.neighbours[segment, OLDER]
-        means[provider] = successes / outcomes
-    return means

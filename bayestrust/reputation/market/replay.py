@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +12,9 @@ from bayestrust.core.errors import InputError
 from bayestrust.data import IdIndex, tables
 from bayestrust.data.sparse import pair_keys
 from bayestrust.reputation.market.environment import ClientRoles, PotentialOutcomes, check_size
-from bayestrust.reputation.outcomes import FIRST_SUCCESS, checked_thresholds, levels_of
-from bayestrust.reputation.statistics import NONE
+from bayestrust.reputation.outcomes import FIRST_SUCCESS, GivenThresholds, checked_thresholds
+from bayestrust.reputation.reading import read_log
+from bayestrust.reputation.rows import NONE
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,8 @@ class RecordedMarket:
     acquainted: float = 0.0
 
     @classmethod
-    def from_log(cls, log: pd.DataFrame, thresholds: Sequence[float] | None) -> RecordedMarket:
-        levels = levels_of(log, checked_thresholds(thresholds))
+    def from_log(cls, log: pd.DataFrame, thresholds: GivenThresholds) -> RecordedMarket:
+        log, levels = read_log(log, checked_thresholds(thresholds))
         tables.require_columns(log, ["client", "time"], "the log")
         rounds, times = pd.factorize(tables.times(log, "the log"), sort=True)
         order = np.argsort(rounds, kind="stable")

@@ -30,7 +30,7 @@ from bayestrust.reputation.market.play import (
 )
 from bayestrust.reputation.market.replay import RecordedMarket
 from bayestrust.reputation.market.spec import Market
-from bayestrust.reputation.outcomes import LEVELS
+from bayestrust.reputation.outcomes import LEVELS, GivenThresholds
 
 _POLICY_NAMES = (*POLICIES, *(name + OWN_ONLY for name in POLICIES if name != "random"))
 MAX_ROUNDS = 20_000_000
@@ -195,7 +195,7 @@ def simulate(
 def replay(
     log: pd.DataFrame,
     *,
-    thresholds: Sequence[float] | None = None,
+    thresholds: GivenThresholds = None,
     policy: str | Sequence[str] = "bayes",
     repeats: int = 10,
     seed: int = 0,
@@ -211,8 +211,8 @@ def replay(
     ----------
     log : DataFrame
         The columns are `time`, `client`, `provider`, and `level` or, with thresholds, `value`.
-    thresholds : sequence of three floats, optional
-        The measured values that just earn L, M and H. They fall if less is better.
+    thresholds : three floats, float or str, optional
+        What turns a measured value into a level, as in `Ledger`.
     policy : str or sequence of str
         "bayes", "model1", "model2" or "beta", as in `Ledger`, or "random". With "-own" added, as in
         "model1-own", clients take no advice.

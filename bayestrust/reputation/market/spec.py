@@ -16,7 +16,7 @@ from bayestrust.core.errors import InputError
 from bayestrust.core.specs import read_spec
 from bayestrust.reputation.market.environment import ClientRoles, PotentialOutcomes, check_size
 from bayestrust.reputation.outcomes import FIRST_SUCCESS, HIGH
-from bayestrust.reputation.statistics import NONE
+from bayestrust.reputation.rows import NONE
 
 # The Beta distribution of the error in [0, 1] that each type of provider makes.
 _ERROR_SHAPES = {"honest": (1, 6), "neutral": (3, 4), "random": (1, 1), "dishonest": (6, 1)}

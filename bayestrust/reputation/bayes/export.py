@@ -1,0 +1,132 @@
+"""The "bayes" model in PyMC. Each pair's own chance is integrated out, as a Polya urn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayestrust.core.checks import check_limit
+from bayestrust.core.errors import InputError
+from bayestrust.reputation.bayes import model as priors
+from bayestrust.reputation.bayes.model import Parameters
+from bayestrust.reputation.outcomes import FIRST_SUCCESS
+
+MAX_OUTCOMES = 100_000
+_STAYS, _JUMPS, _CAMPAIGN = range(3)
+_HONEST, _INVERTED, _FAILING = range(3)
+
+
+def pymc_model(
+    rows: np.ndarray, parameters: Parameters, clients: Sequence[Any], providers: Sequence[Any]
+) -> pm.Model:
+    """The model of these rows, which are in order of time."""
+    if not len(rows):
+        raise InputError("the ledger has no outcomes to model")
+    check_limit(len(rows), MAX_OUTCOMES, "the number of outcomes", "model a part of the log")
+    steps = _steps(rows, parameters, len(providers))
+    coords = {"client": clients, "provider": providers, "step": steps.index}
+    with pm.Model(coords=coords | {"outcome": range(len(rows))}) as model:
+        event, regime_start, chance = _providers(steps, parameters)
+        pm.Deterministic("chance", chance[np.flatnonzero(steps["pair"] < 0)], dims="provider")
+        reports = steps[steps["pair"] >= 0].sort_values("pair", kind="stable")
+        at = reports.index.to_numpy()
+        campaign = pt.eq(event, _CAMPAIGN)[regime_start[at]]
+        p = _reports(reports, parameters, chance[at], regime_start[at], campaign, steps["first"])
+        in_time = np.argsort(reports["outcome"].to_numpy())
+        p = pm.Deterministic("p_success", p[in_time], dims="outcome")
+        pm.Bernoulli("success", p, observed=rows["level"] >= FIRST_SUCCESS, dims="outcome")
+    return model
+
+
+def _steps(rows: np.ndarray, parameters: Parameters, providers: int) -> pd.DataFrame:
+    """Each provider's outcomes in turn, and after them a step without a pair at the last time."""
+    table = pd.DataFrame(rows).assign(outcome=np.arange(len(rows)))
+    table["suspicion"] = priors.suspicion(table.groupby("client").cumcount().to_numpy())
+    table["new_account"] = ~table.duplicated("pair")
+    ends = pd.DataFrame({"provider": np.arange(providers)}).assign(
+        time=rows["time"][-1], client=0, pair=-1, level=0, outcome=-1, suspicion=0, new_account=False
+    )
+    steps = pd.concat([table, ends]).sort_values("provider", kind="stable", ignore_index=True)
+    times = steps.groupby("provider")["time"]
+    steps["first"], steps["wait"] = times.cumcount() == 0, times.diff().fillna(0)
+    age = (steps["time"] - steps["wait"] - times.transform("first")).to_numpy()
+    jump = priors.jump_probability(parameters, age, steps["wait"].to_numpy())
+    steps["jump"] = np.where(steps["first"], priors.UNUSUAL, jump)
+    steps["campaign"] = np.where(steps["first"], parameters.promoted, jump * (1 - jump))
+    return steps
+
+
+def _providers(steps: pd.DataFrame, parameters: Parameters) -> tuple[Any, Any, Any]:
+    """For each step: what happens at it, the step that began its regime, and the chance."""
+    first, jump, campaign = (steps[name].to_numpy() for name in ("first", "jump", "campaign"))
+    shares = np.column_stack([1 - jump - campaign, jump, campaign])
+    event = pm.Categorical("event", shares, dims="step")
+    ending = priors.CAMPAIGN_END * (steps["new_account"].to_numpy() & ~first)
+    ends = pm.Bernoulli("campaign_ends", ending, dims="step")
+    marked = (event > _STAYS) | (ends > 0) | first
+    in_campaign = pt.eq(event, _CAMPAIGN)[_latest(marked)]
+    jumps = pt.eq(event, _JUMPS) | ((ends > 0) & pt.roll(in_campaign, 1))
+    first_chances = parameters.prior_successes, parameters.prior_failures
+    usual = pm.Beta("first_chance", *first_chances, dims="provider")
+    drawn = pm.Beta("drawn_chance", priors.JEFFREYS, priors.JEFFREYS, dims="step")
+    origin = _latest(jumps | first)
+    chance = pt.where(jumps, drawn, usual[steps["provider"].to_numpy()])[origin]
+    if parameters.drift:
+        # A random walk of the angle adds a variance in proportion to chance (1 - chance).
+        scale = np.sqrt(parameters.drift * steps["wait"].to_numpy()) / 2
+        walk = pt.cumsum(scale * pm.Normal("drift", dims="step"))
+        chance = pt.sin(pt.arcsin(pt.sqrt(chance)) + walk - walk[origin]) ** 2
+    return event, _latest(jumps | first | (event > _STAYS)), chance
+
+
+def _reports(
+    reports: pd.DataFrame,
+    parameters: Parameters,
+    chance: Any,
+    regime_start: Any,
+    campaign: Any,
+    first: pd.Series,
+) -> Any:
+    """The probability that each report is a success. They are by pair, and then by time."""
+    count, pair = len(first), reports["pair"].to_numpy(np.int64)
+    # What a pair draws once in a regime, it draws at its first report there: the head.
+    head = pt.searchsorted(pair * count + reports.index.to_numpy(), pair * count + regime_start)
+    shares = [1 - parameters.inverted - parameters.failing, parameters.inverted, parameters.failing]
+    kind = pm.Categorical("client_kind", shares, dims="client")[reports["client"].to_numpy()]
+    apart = pm.Bernoulli("apart", parameters.apart, shape=len(pair))[head]
+    ring = np.where(first.to_numpy()[:, None], priors.OPENING_RING, priors.LATER_RING)
+    ring_share = pm.Beta("ring_share", *ring.T, dims="step")[regime_start]
+    joins = pm.Uniform("joins", shape=len(pair)) < ring_share * reports["suspicion"].to_numpy()
+
+    mean = pt.stack([chance, 1 - chance, priors.FAILING_GETS * chance])[kind, np.arange(len(pair))]
+    concentration = pt.where(pt.eq(kind, _HONEST) & (apart > 0), priors.APART, parameters.concentration)
+    concentration = pt.where(pt.eq(kind, _FAILING), priors.FAILING, concentration)
+    tallies, faded = _tallies(reports, parameters.drift + parameters.pair_drift)
+    kept = pt.exp(faded - pt.constant(faded)[head])
+    failures, successes = (tally - kept * pt.constant(tally)[head] for tally in tallies)
+    urn = (concentration * mean + successes) / (concentration + successes + failures)
+    return pt.clip(pt.where(campaign & joins[head], 1.0, urn), 1e-12, 1 - 1e-12)
+
+
+def _tallies(reports: pd.DataFrame, drift: float) -> tuple[np.ndarray, np.ndarray]:
+    """Before each report, the pair's faded failures and successes, and the log of all fading."""
+    pair, time, level = (reports[name].to_numpy() for name in ("pair", "time", "level"))
+    tallies, faded = np.zeros((2, len(pair))), np.zeros(len(pair))
+    for row in np.flatnonzero(pair[1:] == pair[:-1]) + 1:
+        tallies[:, row] = tallies[:, row - 1]
+        tallies[int(level[row - 1] >= FIRST_SUCCESS), row] += 1
+        kept = 1 / (1 + tallies[:, row].sum() * drift * (time[row] - time[row - 1]))
+        tallies[:, row] *= kept
+        faded[row] = faded[row - 1] + np.log(kept)
+    return tallies, faded
+
+
+def _latest(marked: Any) -> Any:
+    """For each step, the last marked step up to it."""
+    count = pt.cumsum(marked.astype("int64"))
+    return pt.searchsorted(count, count)

@@ -1,0 +1,181 @@
+"""Learning the model's parameters from a log, by the probability that they give to it."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaln, softmax
+
+from bayestrust.core.tasks import checkpoint
+from bayestrust.reputation.bayes.filter import advance
+from bayestrust.reputation.bayes.model import ALIKE, JEFFREYS, Parameters
+from bayestrust.reputation.bayes.regimes import LAYOUT
+from bayestrust.reputation.rows import OWNERS, sizes_of
+
+# The parameters are learned again each time that the log has grown by a factor. It is smaller
+# in a short log, where each outcome teaches more and learning is cheap.
+_GROWTH, _SHORT_GROWTH, _SHORT = 1.5, 1.15, 300
+# A longer log is sampled: some of its providers, and the latest outcomes of each.
+_MAX_ROWS, _LEAST_PROVIDERS, _MAX_PROVIDERS = 40_000, 8, 2_000
+# A search along one parameter ends this far below the best log probability.
+_GIVE_UP = 1.0
+
+
+class _Grid(NamedTuple):
+    """The values that a parameter may take besides its default, from the mildest on."""
+
+    name: str
+    values: tuple[float, ...]
+    penalty: float  # the log prior odds of the default against each of them
+    # A client's first outcome cannot tell how clients differ, only what providers are like.
+    returning_only: bool
+
+
+def rows_learned_from(outcomes: int) -> int:
+    """How many of the earliest outcomes set the parameters. It depends on their number alone."""
+    return max((size for size in _schedule() if size <= outcomes), default=0)
+
+
+def next_lesson(outcomes: int) -> int:
+    """The next number of outcomes at which the parameters are learned."""
+    return next(size for size in _schedule() if size > outcomes)
+
+
+def learn(rows: np.ndarray) -> Parameters:
+    """The most probable parameters on a grid, found one after another. The rows are in order."""
+    if not len(rows):
+        return Parameters()
+    span = float(rows["time"][-1] - rows["time"][0])
+    evidence = _Evidence(_sample(rows))
+    best = start = evidence.with_first_chances(Parameters(first_age=span / 10 if span else 1.0))
+    grids = _grids(evidence.rows, evidence.sizes)
+    # Liars, rings and unequal service can pass for each other, so the one that gains most leads.
+    grids.sort(key=lambda grid: -evidence.search(start, grid)[1] if grid.returning_only else 0)
+    for _ in range(2):
+        for grid in grids:
+            if grid.name != "pair_drift" or best.concentration < ALIKE or best.apart > start.apart:
+                best = evidence.search(best, grid)[0]
+        if best == start:
+            break
+    return best
+
+
+class _Evidence:
+    """What some rows say of the parameters. Each set of them is filtered once."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows, self.sizes = rows, sizes_of(rows)
+        self._found: dict[Parameters, tuple[tuple[float, float], np.ndarray]] = {}
+
+    def search(self, parameters: Parameters, grid: _Grid) -> tuple[Parameters, float]:
+        """The parameters with the best value of one, and its log odds against the default."""
+        default, chosen = Parameters._field_defaults[grid.name], getattr(parameters, grid.name)
+        best, plain = self._tried(parameters, grid, default)
+        # A value that was chosen before only needs adjusting to the other parameters.
+        first = max(grid.values.index(chosen) - 1, 0) if chosen in grid.values else 0
+        gain, peak = 0.0, -np.inf if first else plain
+        for value in grid.values[first:]:
+            tried, found = self._tried(parameters, grid, value)
+            if found - plain - grid.penalty > gain:
+                best, gain = tried, found - plain - grid.penalty
+            peak = max(peak, found)
+            if found < peak - _GIVE_UP:
+                break
+        return best, gain
+
+    def with_first_chances(self, parameters: Parameters) -> Parameters:
+        plain = parameters._replace(prior_successes=JEFFREYS, prior_failures=JEFFREYS)
+        successes, failures = _first_chances(self._filtered(plain)[1])
+        return parameters._replace(prior_successes=successes, prior_failures=failures)
+
+    def _tried(self, parameters: Parameters, grid: _Grid, value: float) -> tuple[Parameters, float]:
+        parameters = parameters._replace(**{grid.name: value})
+        if grid.name == "inverted":
+            # Liars pull all reports to the middle, so each share of them implies other providers.
+            parameters = self.with_first_chances(parameters)
+        return parameters, self._filtered(parameters)[0][grid.returning_only]
+
+    def _filtered(self, parameters: Parameters) -> tuple[tuple[float, float], np.ndarray]:
+        """The rows' log probabilities, and the likeliest regime of some providers."""
+        if parameters not in self._found:
+            checkpoint(0)
+            logs = advance(beliefs := LAYOUT.zeros(self.sizes), parameters, self.rows)
+            regimes = beliefs.regimes[:_MAX_PROVIDERS]
+            likeliest = regimes[np.arange(len(regimes)), regimes["weight"].argmax(axis=1)]
+            self._found[parameters] = logs, likeliest
+        return self._found[parameters]
+
+
+@cache
+def _schedule() -> tuple[int, ...]:
+    sizes = [1]
+    while sizes[-1] < 2**40:
+        sizes.append(math.ceil(sizes[-1] * (_GROWTH if sizes[-1] > _SHORT else _SHORT_GROWTH)))
+    return tuple(sizes)
+
+
+def _grids(rows: np.ndarray, sizes: dict[str, int]) -> list[_Grid]:
+    grids, each = [], len(rows) / sizes["provider"]
+    if 1 < sizes["client"] < len(rows):
+        # Imagined liars shift every chance, which matters more the narrower the intervals are.
+        caution = max(math.log(each / 10), 0.01)
+        grids += [
+            _Grid("promoted", (0.1,), 1.0, True),
+            _Grid("inverted", (0.03, 0.15, 0.3, 0.42), caution, True),
+            _Grid("concentration", (100.0, 25.0, 10.0, 5.0, 2.5, 1.2, 0.6), 2.0, True),
+            _Grid("apart", (0.1, 0.3), 2.0, True),
+            _Grid("failing", (0.03, 0.1, 0.25), 2.0 + caution, True),
+        ]
+    if span := float(rows["time"][-1] - rows["time"][0]):
+        # From drift as large as a provider's sampling error, to a memory of a few outcomes.
+        drifts = tuple(_powers(3 / each, each / 20, 3) / span)
+        # From one jump in the whole log, to one in every ten outcomes.
+        jumps = tuple(_powers(1 / sizes["provider"], each / 10, 3) / span)
+        grids += [_Grid("drift", drifts, 3.0, False), _Grid("jump_rate", jumps, 3.0, False)]
+        if 1 < sizes["client"] < len(rows):
+            grids.append(_Grid("pair_drift", tuple(_powers(0.1, 30, 3) / span), 3.0, True))
+    return grids
+
+
+def _powers(start: float, most: float, factor: float) -> np.ndarray:
+    return start * factor ** np.arange(math.floor(math.log(most / start, factor)) + 1.0)
+
+
+def _sample(rows: np.ndarray) -> np.ndarray:
+    """At most _MAX_ROWS rows, with clients, providers and pairs numbered from 0 as they appear."""
+    if len(rows) > _MAX_ROWS:
+        provider, counts = rows["provider"], np.bincount(rows["provider"])
+        order = np.argsort(provider, kind="stable")
+        later = np.empty(len(rows), np.int64)  # the provider's outcomes after each row
+        later[order] = np.repeat(counts.cumsum(), counts) - np.arange(len(rows)) - 1
+        each = _MAX_ROWS // min(np.count_nonzero(counts), _LEAST_PROVIDERS)
+        drawn = np.random.default_rng(0).permutation(pd.unique(provider))
+        drawn = drawn[np.minimum(counts[drawn], each).cumsum() <= _MAX_ROWS]
+        rows = rows[np.isin(provider, drawn) & (later < each)]
+    rows = rows.copy()
+    for owner in OWNERS:
+        rows[owner] = pd.factorize(rows[owner])[0]
+    return rows
+
+
+def _first_chances(likeliest: np.ndarray) -> tuple[float, float]:
+    """The Beta distribution of a further provider's chance, given those of the others.
+
+    Their population is Jeffreys' prior with probability 1/4, and otherwise one of a grid of Beta
+    distributions. The result has the mean and the variance of the posterior predictive.
+    """
+    successes, failures = (np.maximum(likeliest[name] - JEFFREYS, 0) for name in "ab")
+    mean, count = np.meshgrid(np.sin(np.linspace(0.15, 1.42, 16)) ** 2, [1.0, 2, 4, 8, 16])
+    mean, count = np.append(mean, 0.5), np.append(count, 1.0)
+    a, b = (count * mean)[:, None], (count * (1 - mean))[:, None]
+    log_weight = (betaln(a + successes, b + failures) - betaln(a, b)).sum(axis=1)
+    # Each provider's own outcomes are counted again by the filter, so one provider's worth goes.
+    log_weight *= 1 - 1 / len(successes)
+    prior = count[:-1] ** -2
+    log_weight += np.log(np.append(prior, prior.sum() / 3))
+    weight = softmax(log_weight)
+    first, spread = weight @ mean, weight @ (mean * (1 - mean) * count / (count + 1))
+    total = spread / (first * (1 - first) - spread)
+    return float(total * first), float(total * (1 - first))

@@ -1,0 +1,57 @@
+"""The model's fixed priors, and the parameters that it learns from each log."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayestrust.core.compiled import inline_kernel
+
+# After a jump a chance is drawn from Jeffreys' prior, Beta(1/2, 1/2).
+JEFFREYS = 0.5
+# Besides the learned rate, a provider jumps at this rate divided by its age.
+AGEING = 0.1
+# The share of providers whose first chance is Jeffreys', however alike the others are.
+UNUSUAL = 0.05
+# The concentration of a pair that is served apart from the rest, and of a failing client's.
+APART, FAILING = 0.7, 1.5
+# A failing client's mean chance, as a share of the provider's.
+FAILING_GETS = 0.1
+# The probability that a campaign ends, at each further account.
+CAMPAIGN_END = 0.001
+# The Beta distribution of the share of new accounts that belong to a campaign's ring: if the
+# provider opens with the campaign, and if it comes later, as a burst.
+OPENING_RING, LATER_RING = (2.0, 1.0), (50.0, 0.5)
+# However long its record, an account is this likely to be in a ring, relative to a new one.
+LEAST_SUSPICION = 0.2
+
+ALIKE = 1e9  # the concentration of clients who are served alike
+RARE = 1e-4  # the share of a kind of client of which a log shows no sign
+
+
+class Parameters(NamedTuple):
+    """What is learned from a log. Rates are per unit of its time."""
+
+    jump_rate: float = 0.0
+    drift: float = 0.0  # the variance that a chance p gains, divided by p (1 - p)
+    pair_drift: float = 0.0  # the same, for what sets a pair's chance off from its provider's
+    concentration: float = ALIKE  # of the Beta distribution of clients' chances with a provider
+    apart: float = 0.01  # the share of pairs that are served apart
+    promoted: float = 0.001  # the share of providers that open with a campaign
+    inverted: float = RARE  # the share of clients who report the opposite
+    failing: float = RARE  # the share of clients who do badly with every provider
+    prior_successes: float = JEFFREYS  # the Beta distribution of a provider's first chance
+    prior_failures: float = JEFFREYS
+    first_age: float = 1.0  # a provider's age at its first outcome
+
+
+@inline_kernel
+def jump_probability(parameters: Parameters, age: float, wait: float) -> float:
+    """The probability of a jump within `wait`, from `age` after the provider's first outcome."""
+    ageing = AGEING * np.log1p(wait / (age + parameters.first_age))
+    return -np.expm1(-parameters.jump_rate * wait - ageing)
+
+
+@inline_kernel
+def suspicion(reports: int) -> float:
+    """How likely an account with so many earlier reports is to join a ring, beside a new one."""
+    return LEAST_SUSPICION + (1 - LEAST_SUSPICION) * 3 / (3 + reports)

@@ -1,0 +1,211 @@
+"""What a ledger stores: its ids and its outcomes, to which a call adds everything or nothing."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayestrust.core.checks import check_limit
+from bayestrust.core.errors import DataWarning, InputError
+from bayestrust.data import tables
+from bayestrust.data.roster import Roster
+from bayestrust.data.sparse import pair_keys
+from bayestrust.reputation import singh
+from bayestrust.reputation.log import UNDATED, OutcomeLog, as_numbers
+from bayestrust.reputation.outcomes import FIRST_SUCCESS, HIGH, VERY_LOW, Thresholds, level_of, level_of_name
+from bayestrust.reputation.policies import InheritedWeights
+from bayestrust.reputation.reading import read_log, time_of
+
+MAX_PAIRS = 5_000_000
+_BYTES_PER_PAIR = 550
+_ONLY_CLIENT = "me"
+
+
+@dataclass(eq=False)
+class Book:
+    """A ledger's records. The ledger holds its lock around every use."""
+
+    thresholds: Thresholds | None
+    clients: Roster
+    providers: Roster
+    log: OutcomeLog
+    acquainted: np.ndarray  # pairs of clients' codes
+    inherited: InheritedWeights | None = None
+
+    @classmethod
+    def empty(cls, thresholds: Thresholds | None, acquaintances: Iterable[Any]) -> Book:
+        clients, codes = Roster("client", []), []
+        if isinstance(acquaintances, pd.DataFrame):
+            acquaintances = acquaintances.itertuples(index=False, name=None)
+        for pair in acquaintances:
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise InputError(f"acquaintances are pairs of clients; got {pair!r}")
+            codes.append([clients.add(client) for client in pair])
+        acquainted = np.array(codes, np.int64).reshape(-1, 2)
+        return cls(thresholds, clients, Roster("provider", []), OutcomeLog.empty(), acquainted)
+
+    @cached_property
+    def pairs(self) -> dict[int, int]:
+        """The number of each pair of client and provider, by its key, in rising order."""
+        columns = self.log.trimmed().columns
+        first = np.unique(columns.pair, return_index=True)[1]
+        keys = pair_keys(columns.client[first], columns.provider[first])
+        return dict(zip(keys.tolist(), range(len(keys)), strict=True))
+
+    @property
+    def acquaintance_keys(self) -> np.ndarray:
+        return singh.acquaintance_keys(*self.acquainted.T)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The records that a policy needs, with a spare one for a newcomer and an unmet pair."""
+        clients, providers, pairs = len(self.clients), len(self.providers), len(self.pairs)
+        return {"client": clients + 1, "provider": providers, "pair": pairs + 1}
+
+    def record(self, client: Any, provider: Any, outcome: Any, time: Any, success: Any) -> None:
+        flag = None if success is None else level_of_name(success)
+        if flag not in (None, VERY_LOW, HIGH):
+            raise InputError(f"success must be true or false; got {success!r}")
+        if flag == VERY_LOW:
+            level = VERY_LOW
+        elif flag == HIGH and pd.isna(outcome) is True:
+            level = HIGH if self.thresholds is None else FIRST_SUCCESS
+        else:
+            level = level_of(outcome, self.thresholds)
+        times = None if time is None else time_of(time)
+
+        def edit() -> None:
+            codes = self.clients.add(client), self.providers.add(provider), level
+            clients, providers, levels = np.array(codes)[:, None]
+            self._append(clients, providers, levels, times)
+
+        self._change(edit)
+
+    def extend(self, log: pd.DataFrame, skip_known: bool) -> None:
+        log, levels = read_log(log, self.thresholds)
+        if "client" not in log.columns:
+            if len(self.clients) > 1:
+                raise InputError("the log needs a column 'client', as the ledger has several")
+            log = log.assign(client=[*self.clients.labels, _ONLY_CLIENT][0])
+        times = tables.times(log, "the log")
+        order = np.arange(len(log)) if times is None else np.argsort(times, kind="stable")
+
+        def edit() -> None:
+            clients = self.clients.add_all(log["client"].iloc[order])
+            providers = self.providers.add_all(log["provider"].iloc[order])
+            columns = [clients, providers, levels[order], None if times is None else times[order]]
+            if skip_known and times is not None:
+                known = self._holds(clients, providers, levels[order], as_numbers(times[order]))
+                if known.any():
+                    message = f"{known.sum():,} outcomes of the log are in the ledger already"
+                    warnings.warn(f"{message}, and are not added again", DataWarning, stacklevel=5)
+                columns = [column[~known] for column in columns]
+            if len(columns[0]):
+                self._append(*columns)
+
+        self._change(edit)
+
+    def add_providers(self, providers: Iterable[Any]) -> None:
+        self._change(lambda: [self.providers.add(id) for id in provider_list(providers)])
+
+    def _change(self, edit: Callable[[], object]) -> None:
+        """Run `edit`, and take back what it added if anything stops it, even Ctrl-C."""
+        log, pairs = self.log, len(self.pairs)
+        clients, providers = len(self.clients), len(self.providers)
+        try:
+            edit()
+        except BaseException:
+            self.log = log
+            self.clients.truncate(clients)
+            self.providers.truncate(providers)
+            while len(self.pairs) > pairs:
+                self.pairs.popitem()
+            raise
+
+    def _append(
+        self,
+        clients: np.ndarray,
+        providers: np.ndarray,
+        levels: np.ndarray,
+        times: np.ndarray | None,
+        stamps: np.ndarray | None = None,
+    ) -> None:
+        """Add outcomes by their codes, in order of time. It belongs inside `_change`."""
+        keys = pair_keys(clients, providers)
+        places, keys = pd.factorize(keys) if len(keys) > 1 else (0, keys)
+        known = self.pairs
+        pairs = np.array([known.setdefault(key, len(known)) for key in keys.tolist()])[places]
+        if len(known) > MAX_PAIRS:
+            remedy = (
+                f"they would need about {len(known) * _BYTES_PER_PAIR / 1e9:.1f} GB, so group the "
+                "clients, or keep a ledger per service"
+            )
+            check_limit(len(known), MAX_PAIRS, "the number of client-provider pairs", remedy)
+        self.log = self.log.appended((clients, providers, pairs, levels), times, stamps)
+
+    def snapshot(self) -> Book:
+        """A copy that later changes to either leave alone."""
+        clients, providers = (Roster(r.name, [*r.labels]) for r in (self.clients, self.providers))
+        return replace(self, clients=clients, providers=providers, log=self.log.trimmed())
+
+    def _holds(self, *asked: np.ndarray) -> np.ndarray:
+        """Whether each client, provider, level and time is here. One outcome matches one."""
+        log = self.log.trimmed().columns
+
+        def numbered(*columns: np.ndarray) -> pd.MultiIndex:
+            table = pd.DataFrame(dict(enumerate(columns)))
+            return pd.MultiIndex.from_arrays([*columns, table.groupby([*table]).cumcount()])
+
+        since = log.time >= asked[-1].min()
+        ours = (column[since] for column in (log.client, log.provider, log.level, log.time))
+        return numbered(*ours).get_indexer(numbered(*asked)) >= 0
+
+    def merged_into(self, saved: Book) -> Book:
+        """What a file should hold, which now holds `saved`: every outcome of both, once."""
+        columns = self.log.trimmed().columns
+        new = ~pd.Index(columns.stamp).isin(saved.log.trimmed().columns.stamp)
+        if saved.thresholds != self.thresholds:
+            raise InputError(f"it holds a ledger with the thresholds {saved.thresholds}")
+        if self.log.size and saved.log.size and new.all():
+            # Neither is a copy of the other, but they may have been built from the same log.
+            theirs = saved.log.columns
+            client = np.array([self.clients.find(id) for id in saved.clients])[theirs.client]
+            provider = np.array([self.providers.find(id) for id in saved.providers])[theirs.provider]
+            shared = self._holds(client, provider, theirs.level, theirs.time)
+            if shared.all():
+                if self.log.clock == UNDATED:
+                    warnings.warn(
+                        "the file held another ledger of the same undated outcomes, which are "
+                        "kept once; to count them again, load that ledger and extend it",
+                        DataWarning,
+                        stacklevel=3,
+                    )
+                return self
+            if shared.any():
+                raise InputError("it holds another ledger, with only some of the same outcomes")
+        # The file's outcomes may all be here, and then their order here stands.
+        whole = np.count_nonzero(~new) == saved.log.size
+        base, other = (self, saved) if whole else (saved, self)
+        clients, providers = (
+            np.array([roster.add(id) for id in ids], np.int64)
+            for roster, ids in ((base.clients, other.clients), (base.providers, other.providers))
+        )
+        base.acquainted = np.unique([*base.acquainted, *clients[other.acquainted]], axis=0)
+        base.acquainted = base.acquainted.reshape(-1, 2).astype(np.int64)
+        if not whole and len(rows := np.flatnonzero(new)):
+            rows = rows[np.argsort(columns.time[rows], kind="stable")]
+            codes = clients[columns.client[rows]], providers[columns.provider[rows]]
+            base._append(*codes, columns.level[rows], self.log.times(rows), columns.stamp[rows])
+        return base.snapshot()
+
+
+def provider_list(providers: Iterable[Any]) -> list[Any]:
+    if isinstance(providers, str) or not isinstance(providers, Iterable):
+        raise InputError(f"expected a list of providers; got {providers!r}")
+    return list(providers)
