@@ -1,11 +1,13 @@
 """Awkward data, wrong arguments and limits, for the default model and for an algorithm."""
 
 import _thread
+import signal
 import sys
 import threading
 import time
 import traceback
 import tracemalloc
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -106,11 +108,9 @@ def test_a_distrusted_person_and_their_friends_are_not_followed(fit):
     links = pd.DataFrame({"source": [99, 1], "target": [1, 2], "weight": [-1, 1]})
     fitted = fit(ratings, links)
     # A declared distrust is trust in 2% of its posterior, so a rare draw does follow the link.
-    distrusted, trusted = (
-        model.explain(99, "a friend's").parts.query("who == 2")["contribution"].abs().sum()
-        for model in (fitted, fit(ratings, links.assign(weight=1)))
-    )
-    assert distrusted <= 0.4 * trusted
+    # Such a draw adds under 0.01. Through a trusted person, the friend typically adds 0.07.
+    friend = fitted.explain(99, "a friend's").parts.query("who == 2")
+    assert friend["contribution"].abs().sum() < 0.03
     parts = fitted.explain(99, "own").parts
     assert (parts.loc[parts["who"] == 1, "trust"] < 0).all()
     lists = fitted.recommend([99, 100], 7).pivot(index="item", columns="user", values="score")
@@ -184,7 +184,7 @@ def test_another_seed_gives_other_draws(fit):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_ends_a_fit_that_would_take_days(small, n_jobs):
+def test_ctrl_c_ends_a_fit_that_would_take_days(small, n_jobs, request):
     def sampling():
         frames = (
             frame
@@ -200,6 +200,9 @@ def test_ctrl_c_ends_a_fit_that_would_take_days(small, n_jobs):
     def wait_until(wanted):
         return any(sampling() == wanted or time.sleep(0.01) for _ in range(20_000))
 
+    # A process that was started in the background ignores the signal.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=lambda: wait_until(True) and _thread.interrupt_main()).start()
     with pytest.raises(KeyboardInterrupt):
         bt.fit(small.data, thin=10**8, n_jobs=n_jobs)
