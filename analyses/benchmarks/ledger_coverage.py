@@ -47,6 +47,7 @@ WORLDS = {
     "Steady, one client": World(each=4_000),
     "Steady, 10 outcomes a provider": World(outcomes=200),
     "Steady, 3 outcomes a provider, half untried": World(outcomes=60, each=3, untried=20),
+    "Steady, 200 outcomes a provider, half untried": World(untried=20),
     "Long: 10,000 outcomes a provider": World(outcomes=100_000, providers=10, each=20, logs=12),
     "Drifting, 1 a client": World(each=1, drift=1.0),
     "Drifting, 100 a client": World(each=100, drift=1.0),

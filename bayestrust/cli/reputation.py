@@ -1,6 +1,8 @@
 """Commands that choose among service providers."""
 
 import warnings
+from contextlib import suppress
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -147,12 +149,19 @@ def _read_ledger(
         if thresholds is not None:
             raise InputError(f"{path} is a saved ledger, whose outcomes already have their levels")
         return _load_ledger(path)
-    if save is None or not looks_saved(save):
-        return Ledger(_read_log(path, thresholds is not None, reader), thresholds=thresholds)
-    ledger = _load_ledger(save)
+    appending = save is not None and looks_saved(save)
+    ledger = _load_ledger(save) if save and appending else Ledger(thresholds=thresholds)
     if thresholds not in (None, ledger.thresholds):
         raise InputError(f"{save} has the thresholds {ledger.thresholds}; save to another file")
-    ledger.extend(_read_log(path, ledger.thresholds is not None, reader), skip_known=True)
+    log = _read_log(path, ledger.thresholds is not None, reader)
+    ledger.extend(log, skip_known=appending)
+    if "client" not in log:
+        warnings.warn(
+            f"{path} has no client column, so its outcomes are taken as one client's; "
+            "if it has one, name it with --columns client=NAME",
+            DataWarning,
+            stacklevel=2,
+        )
     return ledger
 
 
@@ -166,34 +175,38 @@ def _load_ledger(path: Path) -> "Ledger":
 
 
 def _read_log(path: Path, measured: bool, reader: opt.Reader) -> "pd.DataFrame":
-    """The log, with or without a client column.
+    """The log, with those of its fields that the header or --columns names.
 
-    The client is not simply optional, because it comes first in a file that has no header.
+    They are not simply optional, because a file without a header has its fields by position.
     """
-    outcome = {"value": "number"} if measured else {"level": "id"}
-    fields, time = {"provider": "id", **outcome}, {"time": "time"}
-    try:
-        return reader.table(path, {"client": "id", **fields}, time)
-    except InputError as error:
-        absent = _absent_columns(path, ["client", *outcome, "time"], reader)
-        if "level" in absent:
-            raise InputError(f"{error}; measured values need --thresholds") from None
-        if "client" not in absent:
-            raise
-    log = reader.table(path, fields, time)
-    warnings.warn(
-        f"{path} has no client column, so its outcomes are taken as one client's; "
-        "if it has one, name it with --columns client=NAME",
-        DataWarning,
-        stacklevel=2,
-    )
-    return log
+    from bayestrust.data.columns import candidate_columns
+    from bayestrust.reputation.reading import FLAGS
 
-
-def _absent_columns(path: Path, fields: list[str], reader: opt.Reader) -> set[str]:
-    """Those of `fields` that a log certainly lacks. Its cells are not parsed."""
-    try:
-        found = reader.table(path, {"provider": "id"}, dict.fromkeys(fields, "id"))
-    except InputError:
-        return set()
-    return set(fields) - set(found.columns)
+    names = []
+    with suppress(InputError):  # It has no header, or a fault that the next reading will name.
+        names = [str(name) for name in replace(reader, columns=None).table(path).columns]
+    parts = (reader.columns or "").split(",")
+    stated = [part.partition("=")[0].strip() for part in parts]
+    named = {*candidate_columns(names, {"client": "id", "provider": "id"}, {}), *stated}
+    found = candidate_columns(names, FLAGS, {})
+    flags = {*found, *stated} & {*FLAGS}
+    # A column that the user gave to another field is no flag.
+    flags -= {part.partition("=")[2].strip().lower() for part in parts} - {*stated}
+    others = [name for place, name in enumerate(names) if [place] not in found.values()]
+    named |= {*candidate_columns(others, {"level": "number", "value": "number"}, {})}
+    # Outcomes have no kind, so that blanks and words such as "timeout" come through.
+    required: dict[str, Any] = {
+        "client": "id",
+        "provider": "id",
+        "value" if measured else "level": None,
+    }
+    if "provider" in named and "client" not in named:
+        del required["client"]
+    if not measured and "level" not in named and flags:
+        del required["level"]
+    elif not measured and "level" not in named and "value" in named:
+        raise InputError(f"{path} has no column of levels; measured values need --thresholds")
+    optional: dict[str, Any] = {"time": "time", **dict.fromkeys(sorted(flags))}
+    if not measured and flags and "value" in named:
+        optional["value"] = None  # The ledger warns that it goes unused.
+    return reader.table(path, required, optional)

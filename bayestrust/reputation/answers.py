@@ -93,7 +93,9 @@ class Answers:
         table = pd.DataFrame(kinds, columns=["p_honest", "p_inverted", "p_failing"])
         table.insert(0, "adviser", self._book.clients.labels)
         for name, model in _MODELS.items():
-            table[name] = singh.weights_of(counting.counts, counting.acquainted, code, clients, model)
+            table[name] = singh.weights_of(
+                counting.counts, counting.acquainted, code, clients, model
+            )
         table["outcomes"] = counting.counts.clients["outcomes"][:clients].copy()
         others = table[np.arange(clients) != code]
         return others.sort_values("p_honest", ascending=False, kind="stable", ignore_index=True)

@@ -18,7 +18,14 @@ from bayestrust.data.roster import Roster
 from bayestrust.data.sparse import pair_keys
 from bayestrust.reputation import singh
 from bayestrust.reputation.log import UNDATED, OutcomeLog, as_numbers
-from bayestrust.reputation.outcomes import FIRST_SUCCESS, HIGH, VERY_LOW, Thresholds, level_of, level_of_name
+from bayestrust.reputation.outcomes import (
+    FIRST_SUCCESS,
+    HIGH,
+    VERY_LOW,
+    Thresholds,
+    level_of,
+    level_of_name,
+)
 from bayestrust.reputation.policies import InheritedWeights
 from bayestrust.reputation.reading import read_log, time_of
 
@@ -176,7 +183,9 @@ class Book:
             # Neither is a copy of the other, but they may have been built from the same log.
             theirs = saved.log.columns
             client = np.array([self.clients.find(id) for id in saved.clients])[theirs.client]
-            provider = np.array([self.providers.find(id) for id in saved.providers])[theirs.provider]
+            provider = np.array([self.providers.find(id) for id in saved.providers])[
+                theirs.provider
+            ]
             shared = self._holds(client, provider, theirs.level, theirs.time)
             if shared.all():
                 if self.log.clock == UNDATED:

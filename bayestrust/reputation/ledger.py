@@ -19,10 +19,10 @@ from bayestrust.core.errors import InputError
 from bayestrust.core.storage.atomic import writable
 from bayestrust.core.storage.netcdf import Saveable, load, looks_saved
 from bayestrust.data.roster import Roster
+from bayestrust.reputation.answers import POLICIES, Answers
 from bayestrust.reputation.book import Book
 from bayestrust.reputation.outcomes import GivenThresholds, Thresholds, checked_thresholds
 from bayestrust.reputation.ranking import Ranking
-from bayestrust.reputation.answers import POLICIES, Answers
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -95,7 +95,9 @@ class CountingPolicies:
 
     def total_trust(self, question: Question, clients: int, model: int) -> np.ndarray:
         client, providers, pairs = question
-        advice = singh.advised_trust(self.counts, self.acquainted, client, clients, providers, model)
+        advice = singh.advised_trust(
+            self.counts, self.acquainted, client, clients, providers, model
+        )
         return self.counts.pairs["trust"][pairs, model] + advice
 
     def pooled_beta(self, question: Question) -> np.ndarray:

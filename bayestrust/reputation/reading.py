@@ -28,6 +28,7 @@ from bayestrust.reputation.outcomes import (
 # Columns that say whether a call went through, and columns that say whether it did not.
 SUCCESS_FLAGS = ("success", "succeeded", "successful", "is_success", "ok", "status", "status_code")
 FAILURE_FLAGS = ("failed", "failure", "error", "is_error", "timeout", "timed_out")
+FLAGS = dict.fromkeys((*SUCCESS_FLAGS, *FAILURE_FLAGS), "number")
 _WHAT = "the log"
 _DATE = r"\s*\d{4}-\d\d-\d\d"
 
@@ -38,7 +39,7 @@ def read_log(log: Any, thresholds: Thresholds | None) -> tuple[pd.DataFrame, np.
         log = tables.with_fields(log, {"provider": "id"}, _WHAT)
     if isinstance(log.index, pd.DatetimeIndex) and "time" not in _found(log, {"time": "time"}):
         log = log.assign(time=log.index)
-    flags = _found(log, dict.fromkeys((*SUCCESS_FLAGS, *FAILURE_FLAGS), "number"))
+    flags = _found(log, FLAGS)
     outcome = "level" if thresholds is None else "value"
     kinds = {"provider": "id", "client": "id", "time": "time", outcome: "number"}
     columns = _found(log, kinds, taken=set(flags.values()))

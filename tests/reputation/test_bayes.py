@@ -1,15 +1,12 @@
-import itertools
-
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
+import bayestrust as bt
 from bayestrust.reputation import Ledger
-from bayestrust.reputation.bayes.messages import CHANGE, ReporterMessages, forward
-from bayestrust.reputation.bayes.segments import Segments
-from bayestrust.reputation.grid import CELLS, CHANCES, central_interval
-from bayestrust.reputation.statistics import NONE
+from bayestrust.reputation.bayes.mixtures import summarise
 
 
 def outcomes(rng, chances, rounds, liars=0):
@@ -33,50 +30,119 @@ def test_a_short_history_is_near_jeffreys_posterior(successes, failures):
     assert row[["mean", "lower", "upper"]].tolist() == pytest.approx(expected, abs=0.03)
 
 
-def test_intervals_of_the_grid_match_the_beta_distribution():
-    lower, upper = central_interval((CHANCES**6 * (1 - CHANCES) ** 2)[None].astype(float), 0.8)
-    assert [*lower, *upper] == pytest.approx(stats.beta(6.5, 2.5).interval(0.8), abs=0.003)
+@pytest.mark.parametrize("seed", range(10))
+def test_quantiles_and_scores_of_a_mixture_agree_with_scipy(seed):
+    rng = np.random.default_rng(seed)
+    weight, (a, b) = rng.dirichlet([1, 1, 1]), 10 ** rng.uniform(-0.5, 0.5 * seed + 1, (2, 3))
+    score, mean, lower, upper = summarise(np.column_stack([weight, a, b])[None], 20.0, 0.8)[0]
+    below = [weight @ stats.beta.cdf(end, a, b) for end in (lower, upper)]
+    assert below == pytest.approx([0.1, 0.9], abs=1e-6)
+
+    def worth(s):
+        gain = a / (a + b) * stats.beta.sf(s, a + 1, b) - s * stats.beta.sf(s, a, b)
+        return mean + 20 * weight @ gain - s
+
+    assert mean == pytest.approx(weight @ stats.beta.mean(a, b))
+    assert score == pytest.approx(optimize.brentq(worth, 0, 1), abs=1e-6)
 
 
-def test_the_forward_algorithm_agrees_with_summing_over_every_set_of_changes():
-    rng, count, clients = np.random.default_rng(0), 6, 4
-    likelihood = rng.gamma(1, size=(count, CELLS)).astype(np.float32)
-    likelihood /= likelihood.mean(axis=1, keepdims=True)
-    segments = Segments(
-        start=np.array([0, count]),
-        reporter=rng.integers(clients, size=count),
-        end_time=1.5 + np.cumsum(rng.uniform(0, 0.03, count)),
-        change_factor=rng.uniform(size=count),
-        likelihood=likelihood,
-        prior=2 * CHANCES[None],
+def test_the_fast_path_agrees_with_the_pymc_model():
+    log = pd.DataFrame(
+        {
+            "client": list("abcabda"),
+            "provider": list("xxxyyxx"),
+            "level": [1, 1, 1, 0, 0, 1, 0],
+            "time": [0, 1, 2, 3, 4, 5, 300],
+        }
     )
-    segments.change_factor[0] = 1
-    types, outlier_share, change_rate, if_failing = rng.dirichlet([1, 1, 1], clients), 0.1, 50, 0.7
-    messages = ReporterMessages(
-        type_likelihood=types,
-        to_type=np.full((count, 3), if_failing),
-        type_shares=np.ones(3),
-        rates=np.array([outlier_share, change_rate]),
-        outlier_density=np.ones((1, CELLS), np.float32),
-        predicted=np.empty((count, CELLS)),
-        emission=np.empty((count, CHANGE + 1)),
-    )
-    density = np.empty((1, CELLS))
-    log_evidence = forward(segments, messages, 0, NONE, 1.0, density)
+    ledger = Ledger(log)
+    ledger.add_providers(["zz"])
+    model = ledger.to_pymc()
+    # Importance sampling from the prior.
+    chance, p = pm.draw([model["chance"], model["p_success"]], 12_000, random_seed=0)
+    weight = np.where(log["level"], p, 1 - p).prod(axis=1)
+    ends = np.quantile(chance, [0.05, 0.95], axis=0, weights=weight, method="inverted_cdf")
+    table = by_provider(ledger, "stranger")
+    assert table["mean"].tolist() == pytest.approx(weight @ chance / weight.sum(), abs=0.025)
+    assert pytest.approx(ends, abs=0.04) == table[["lower", "upper"]].to_numpy().T
 
-    honest, inverted, failing = types[segments.reporter].T[..., None]
-    emitted = (1 - outlier_share) * (honest * likelihood + inverted * likelihood[:, ::-1])
-    emitted += outlier_share * (honest + inverted) + if_failing * failing
-    time = segments.end_time
-    odds = change_rate * segments.change_factor[1:] * np.diff(time) / time[:-1]
-    joint = np.zeros(CELLS)
-    for changes in itertools.product([0, 1], repeat=count - 1):
-        parts = np.split(emitted, np.flatnonzero(changes) + 1)
-        *past, last = (segments.prior[0] * part.prod(axis=0) for part in parts)
-        weight = np.prod(odds ** np.array(changes) / (1 + odds))
-        joint += weight * np.prod([part.mean() for part in past]) * last
-    assert log_evidence == pytest.approx(np.log(joint.mean()), abs=1e-5)
-    assert density[0] == pytest.approx(joint / joint.mean(), rel=1e-4)
+
+def world(rng, each, *, providers=30, rows=2400, drift=0.0, turning=0.0):
+    """A dated log in which each client has `each` outcomes, and the chances at its end."""
+    first, second = special.logit(rng.uniform(0.1, 0.97, (2, providers)))
+    turned = (rng.random(providers) < turning) & (np.arange(rows)[:, None] > rows * 0.6)
+    walk = rng.normal(0, drift / rows**0.5, (rows, providers)).cumsum(axis=0)
+    chances, provider = (
+        special.expit(np.where(turned, second, first) + walk),
+        rng.integers(providers, size=rows),
+    )
+    level = rng.random(rows) < chances[np.arange(rows), provider]
+    columns = {"client": rng.permutation(rows) // each, "provider": provider, "level": level}
+    return pd.DataFrame({**columns, "time": np.arange(rows)}), chances[-1]
+
+
+@pytest.mark.parametrize(
+    ("each", "changes"),
+    [(1, {}), (3, {}), (20, {}), (1, {"drift": 1.5}), (1, {"turning": 0.5})],
+)
+def test_intervals_cover_and_are_narrow_where_nothing_changes(each, changes):
+    rng, held, widths = np.random.default_rng(each), [], []
+    for _ in range(10):
+        log, truth = world(rng, each, **changes)
+        table = by_provider(Ledger(log), "stranger")
+        held.append((table["lower"] <= truth) & (truth <= table["upper"]))
+        counts = log.groupby("provider")["level"].agg(["sum", "size"])
+        pooled = stats.beta.interval(0.9, counts["sum"] + 1, counts["size"] - counts["sum"] + 1)
+        widths.append([(table["upper"] - table["lower"]).mean(), np.diff(pooled, axis=0).mean()])
+    assert 0.85 <= np.mean(held) <= 0.95
+    ours, theirs = np.mean(widths, axis=0)
+    assert changes or ours < 1.5 * theirs
+
+
+@pytest.mark.parametrize("chance", [0.5, 0.99])
+def test_a_long_steady_log_gives_the_interval_of_its_counts(chance):
+    level = np.random.default_rng(0).random(20_000) < chance
+    row = Ledger(pd.DataFrame({"provider": "x", "level": level})).rank().table.iloc[0]
+    exact = stats.beta(level.sum() + 0.5, (~level).sum() + 0.5)
+    assert row[["lower", "upper"]].tolist() == pytest.approx(
+        exact.interval(0.9), abs=exact.std() / 2
+    )
+
+
+def test_an_undated_log_that_is_sorted_is_not_read_as_a_history():
+    log, _ = world(np.random.default_rng(0), 1, providers=4, rows=800)
+    log = log.drop(columns="time")
+    tables = [by_provider(Ledger(part), None) for part in (log, log.sort_values("provider"))]
+    with pytest.warns(bt.DataWarning, match="sorted by outcome"):
+        tables.append(by_provider(Ledger(log.sort_values("level")), None))
+    ends = [table[["lower", "upper"]].to_numpy() for table in tables]
+    assert np.abs(np.array(ends[1:]) - ends[0]).mean(axis=(1, 2)).max() < 0.02
+
+
+def test_silence_widens_an_interval_whatever_the_unit_of_time():
+    log, _ = world(np.random.default_rng(0), 20, providers=3, rows=600)
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(log["time"], unit="h")
+    widths = []
+    for hours in (600, 1200, 12_000):
+        table = Ledger(log).rank(at=hours).table
+        dated = Ledger(log.assign(time=dates)).rank(at=dates[0] + pd.Timedelta(hours=hours)).table
+        pd.testing.assert_frame_equal(table, dated)
+        widths.append((table["upper"] - table["lower"]).mean())
+    assert widths[0] < widths[1] < widths[2] / 2
+
+
+@pytest.mark.parametrize(("accounts", "reports"), [(1, 300), (3, 20), (60, 1)])
+def test_a_burst_from_new_accounts_does_not_rescue_an_abandoned_provider(accounts, reports):
+    rng = np.random.default_rng(0)
+    ledger = Ledger(outcomes(rng, np.tile([0.3, 0.9], (10, 1)), 5))
+    ledger.extend(outcomes(rng, np.full((10, 1), 0.9), 30).assign(provider=1))
+    shills = np.tile(np.arange(100, 100 + accounts), reports)
+    ledger.extend(pd.DataFrame({"client": shills, "provider": 0, "level": "H"}))
+    for client in (0, "stranger"):
+        row = by_provider(ledger, client).loc[0]
+        assert row["mean"] < 0.6
+        assert row["lower"] < 0.3
+        assert ledger.choose(client, explore=False) == 1
 
 
 @pytest.mark.parametrize(
@@ -94,8 +160,7 @@ def test_probabilities_and_intervals_are_calibrated(clients, rounds, liars, spre
     rows = pd.concat(tables, ignore_index=True)
     assert 0.84 < rows["chance"].between(rows["lower"], rows["upper"]).mean() < 0.97
     gaps = (rows["mean"] - rows["chance"]).groupby(pd.qcut(rows["mean"], 3)).mean()
-    # The prior favours extreme chances, which these uniform ones are not.
-    assert gaps.abs().max() < 0.07
+    assert gaps.abs().max() < 0.04
 
 
 @pytest.mark.parametrize("liars", [4, 6])
@@ -109,30 +174,23 @@ def test_liars_are_found_even_as_a_majority(liars):
     assert by_provider(ledger, 0).loc[4, "mean"] > 0.75
 
 
-def test_a_change_is_noticed_from_a_few_reports_and_one_failure_is_not_a_change():
-    # Who failed by chance, and how lately, moves these means: hence the median of several pasts.
-    rng, means = np.random.default_rng(0), np.empty((9, 6))
-    for past in means:
-        ledger = Ledger(outcomes(rng, np.full((20, 1), 0.98), 50))
-        for failures, client in enumerate([1, 2, 3, 4, 5, 0]):
-            ledger.record(client, 0, False)
-            past[failures] = by_provider(ledger, 0).loc[0, "mean"]
-    after_one, *_, after_five, after_own = np.median(means, axis=0)
-    assert after_one > 0.9
-    assert after_five < 0.7
-    assert after_own < 0.3
+@pytest.mark.parametrize("seed", range(3))
+def test_a_change_is_noticed_from_a_few_reports_and_one_failure_is_not_a_change(seed):
+    ledger, means = Ledger(outcomes(np.random.default_rng(seed), np.full((20, 1), 0.98), 50)), []
+    for client in range(1, 6):
+        ledger.record(client, 0, False)
+        means.append(by_provider(ledger, 0).loc[0, "mean"])
+    assert means[0] > 0.9
+    assert means[-1] < 0.3
 
 
-def test_one_loud_client_seldom_outvotes_many():
-    rng, resisted = np.random.default_rng(0), []
+def test_one_loud_client_does_not_outvote_many():
+    rng = np.random.default_rng(0)
     praise = pd.DataFrame({"client": ["shill"] * 300, "provider": 0, "level": "H"})
     for _ in range(40):
         ledger = Ledger(outcomes(rng, np.tile([0.05, 0.9], (10, 1)), 5))
         ledger.extend(praise)
-        resisted.append(ledger.choose() == ledger.choose(0) == 1)
-    # The praise may be read as a change in the provider, so the rate is about 0.82 and not 1. Its
-    # standard error here is 0.06.
-    assert np.mean(resisted) > 0.6
+        assert ledger.choose() == ledger.choose(0) == 1
 
 
 def test_a_client_who_fails_everywhere_learns_it_and_misleads_nobody():

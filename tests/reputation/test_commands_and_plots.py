@@ -74,6 +74,36 @@ def test_a_bad_log_costs_one_line(run, text, more, message):
     assert message in line
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "client,provider,value,success\na,x,0.1,false\na,x,0.1,no\na,y,0.9,yes\n",
+        "client,provider,latency\na,x,\na,x,timeout\na,y,0.9\n",
+    ],
+)
+def test_failed_calls_in_a_file_count_as_failures(run, text):
+    found = run(text, "reputation", "log.csv", "--thresholds", "<=1", "--no-explore")
+    assert found["beta"].tolist() == pytest.approx([2 / 3, 1 / 4])
+    assert found["score"].tolist() == pytest.approx(found["mean"].tolist())
+
+
+def test_saving_appends_and_counts_no_dated_row_twice(run):
+    run(ROWS, "reputation", "log.csv", *LIMITS, "--save", "l.nc")
+    grown = ROWS + "ann,north,0.1,2024-03-05\n"
+    assert "looks ahead" in run(
+        grown, "reputation", "log.csv", "--save", "l.nc", "--at", "2020-01-01"
+    )
+    assert bt.load("l.nc").outcomes == 4
+    found = run(grown, "reputation", "log.csv", "--save", "l.nc", "--among", "north")
+    assert (found["advice"].tolist(), bt.load("l.nc").outcomes) == ([3], 5)
+    for _ in range(2):
+        run("client,provider,value\nann,north,0.1\n", "reputation", "log.csv", "--save", "l.nc")
+    assert bt.load("l.nc").outcomes == 7
+    assert "has the thresholds" in run(
+        ROWS, "reputation", "log.csv", "--thresholds", "1", "--save", "l.nc"
+    )
+
+
 def test_a_market_from_a_file(run):
     spec = 'rounds = 3\nproviders = [{ type = "honest" }]'
     found = run(spec, "market", "log.csv", "--policy", "beta, random", "--clients", "7", "--curves")

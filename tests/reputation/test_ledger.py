@@ -1,12 +1,12 @@
-import tracemalloc
+import datetime
+import itertools
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayestrust as bt
-from bayestrust.reputation import Ledger
-from bayestrust.reputation.statistics import ChangeModel
+from bayestrust.reputation import Ledger, policies, singh
 
 LEVELS = np.array(["VL", "L", "M", "H"])
 
@@ -120,31 +120,12 @@ def test_a_refused_outcome_leaves_no_accented_id_behind():
     assert DECOMPOSED not in ledger.clients
 
 
-def test_a_saved_ledger_keeps_the_constants_that_it_was_built_with(tmp_path, monkeypatch):
-    log = random_log(2)
-    with monkeypatch.context() as patch:
-        other = ChangeModel(time_power=0.5, time_offset=10.0, split_below=0.4)
-        patch.setattr("bayestrust.reputation.ledger.ChangeModel", lambda: other)
-        first, expected = Ledger(log[:100]), Ledger(log).rank(0).table
-    loaded = saved_and_loaded(first, tmp_path)
-    loaded.extend(log[100:])
-    pd.testing.assert_frame_equal(loaded.rank(0).table, expected)
-    assert not np.allclose(Ledger(log).rank(0).table["mean"], expected["mean"], atol=1e-3)
-
-
-def test_a_ledger_saved_on_another_grid_is_refused_and_not_misread(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("bayestrust.reputation.ledger.CHANCES", np.linspace(0.01, 0.99, 32))
-        ledger = Ledger(random_log(0))
-    loaded = saved_and_loaded(ledger, tmp_path)
-    for call in (loaded.rank, lambda: loaded.record(0, 0, "H")):
-        with pytest.raises(bt.InputError, match="another grid"):
-            call()
-
-
 @pytest.mark.parametrize(
     ("level", "words"),
-    [("H", [True, "Yes", "y", "success"]), ("VL", [False, "NO", "n", "failure"])],
+    [
+        ("H", [True, "Yes", "y", "success", 1, 1.0]),
+        ("VL", [False, "NO", "n", "failure", 0, "timeout"]),
+    ],
 )
 def test_words_for_yes_and_no_are_the_extreme_levels(level, words):
     ledger = Ledger(pd.DataFrame({"client": "a", "provider": "x", "level": words}))
@@ -163,24 +144,97 @@ def test_a_threshold_earns_its_level_in_either_direction(thresholds, values):
         assert np.diag(ledger.transitions("me", "x"), 1).tolist() == [1, 1, 1]
 
 
-def test_memory_follows_the_pairs_and_not_the_outcomes():
-    def bytes_per_pair(pairs, rows):
-        pair = np.arange(rows) % pairs
-        log = pd.DataFrame({"client": pair, "provider": pair // 2, "level": "H"})
-        Ledger(log[:2])  # Compiling takes memory too.
-        tracemalloc.start()
-        try:
-            ledger = Ledger(log)
-            held, _ = tracemalloc.get_traced_memory()
-        finally:
-            tracemalloc.stop()
-        return held / len(ledger.clients)
+@pytest.mark.parametrize("seed", range(3))
+def test_late_rows_give_the_answers_of_rows_in_order(seed):
+    log, rng = random_log(seed, rows=420), np.random.default_rng(seed)
+    # Most rows are a little late, and a few are very late.
+    delay = rng.exponential(np.where(rng.random(len(log)) < 0.01, 300, 3))
+    late, expected = Ledger(log[:320].drop(index=[50, 200])), Ledger(log)
+    rest = log.iloc[np.argsort(log["time"] + delay)].query("time >= 320 or time in [50, 200]")
+    for row in rest.iloc[np.roll(np.arange(len(rest)), -2)].itertuples(index=False):
+        late.rank(0)
+        late.record(*row)
+    pd.testing.assert_frame_equal(late.rank(2).table, expected.rank(2).table)
+    pd.testing.assert_frame_equal(late.advisers(2), expected.advisers(2))
 
-    # About 600 bytes for each pair and 800 for its client, and their ids.
-    small = bytes_per_pair(500, 500)
-    assert small < 1800
-    assert bytes_per_pair(500, 20_000) == pytest.approx(small, rel=0.05)
-    assert bytes_per_pair(10_000, 10_000) == pytest.approx(small, rel=0.15)
+
+def test_a_row_that_is_later_than_can_be_undone_is_placed_too():
+    log = random_log(0, rows=6500, clients=1).drop(columns="client")
+    late = Ledger(log.drop(index=[2100, 6400]))
+    for row in (6400, 2100):
+        late.rank()
+        late.extend(log.loc[[row]])
+    pd.testing.assert_frame_equal(late.rank().table, Ledger(log).rank().table)
+
+
+def test_a_query_reads_only_the_rows_that_are_new(monkeypatch):
+    ledger, read = Ledger(random_log(0, rows=400)), []
+    ledger.rank(0)
+    for module in (policies, singh):
+        real = module.advance
+        monkeypatch.setattr(
+            module, "advance", lambda *a, real=real: (read.append(len(a[2])), real(*a))
+        )
+    ledger.record(0, 1, "H", time=400)
+    assert ledger.rank(0, among=[3, 1]).table["provider"].tolist() == [3, 1]
+    ledger.choose(1)
+    assert read == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["time", "timestamp", "Created At"])
+def test_a_log_that_is_newest_first_is_read_by_its_times(name):
+    days = pd.date_range("2024-01-01", periods=100)[::-1]
+    log = pd.DataFrame({"provider": "p", "level": ["VL"] * 50 + ["H"] * 50, name: days})
+    assert Ledger(log).rank().table.loc[0, "mean"] < 0.05
+    assert Ledger(log.set_index(name)).rank().table.loc[0, "mean"] < 0.05
+    with pytest.warns(bt.DataWarning, match="'seen'"):
+        Ledger(log.rename(columns={name: "seen"}))
+
+
+def test_times_of_every_spelling_and_none_at_all_go_together():
+    ledger = Ledger()
+    ledger.record("a", "x", "VL")
+    ledger.record("a", "x", "H", pd.Timestamp("2024-03-01 12:00", tz="Etc/GMT-9"))  # 03:00 UTC
+    ledger.record("a", "x", "M", "2024-03-01T04:00")
+    ledger.record("a", "x", "L", datetime.date(2024, 3, 1))
+    ledger.record("a", "x", "VL")
+    counts = ledger.transitions("a", "x").stack()
+    order = ["VL", "VL", "L", "H", "M", "VL"]
+    assert set(counts[counts > 0].index) == set(itertools.pairwise(order))
+
+
+@pytest.mark.parametrize(
+    "failures",
+    [
+        {"value": [0.1, 0.1, 0.1], "success": [True, False, False]},
+        {"latency": [0.1, None, np.inf]},
+        {"value": [0.1, "timeout", "Error"]},
+        {"value": [0.1, -1, 0.1], "Status": [200, 503, 404]},
+        {"value": [0.1, 0.1, None], "timed_out": [0, 1, 1]},
+        {"value": [0.1, 0.1, 0.1], "error": [None, "refused", "timeout"]},
+    ],
+)
+@pytest.mark.parametrize("thresholds", [(5, 1, 0.3), 1, "<0.5"])
+def test_failed_calls_are_failures_however_fast(failures, thresholds):
+    ledger = Ledger(pd.DataFrame({"provider": "x", **failures}), thresholds=thresholds)
+    ledger.record("me", "x", 0.1, success=False)
+    ledger.record("me", "x", None)
+    assert ledger.transitions("me", "x").sum().tolist() == [4, 0, 0, 1]
+
+
+@pytest.mark.parametrize(("condition", "successes"), [("<=2", 2), ("<2", 1), (">=2", 3), (">2", 2)])
+def test_one_condition_for_success(condition, successes):
+    ledger = Ledger(pd.DataFrame({"provider": "x", "value": [1, 2, 3, 4]}), thresholds=condition)
+    assert ledger.transitions("me", "x")["H"].sum() == successes
+
+
+def test_without_exploring_the_likeliest_comes_first():
+    ledger = Ledger(pd.DataFrame({"provider": "known", "level": [1, 1, 0, 1] * 10}))
+    ledger.add_providers(["untried"])
+    assert (ledger.choose(), ledger.choose(explore=False)) == ("untried", "known")
+    table = ledger.rank(explore=False).table
+    assert table["score"].tolist() == pytest.approx(table["mean"].tolist())
+    assert table["mean"].is_monotonic_decreasing
 
 
 def test_weights_are_bounded_and_acquaintances_outlast_them():
@@ -219,20 +273,26 @@ LOG = random_log(0)[:3]
         (lambda: Ledger(LOG[:0]), "has no outcomes"),
         (lambda: Ledger([1]), "must be a DataFrame"),
         (lambda: Ledger(LOG.assign(level=["H", "great", "L"])), "row 1: level 'great' is not"),
-        (lambda: Ledger(LOG.assign(level=[1, 0, 1])), "need thresholds"),
+        (lambda: Ledger(LOG.assign(level=[1, 0, 2])), "need thresholds"),
         (lambda: Ledger(LOG.assign(time=["2024-01-01", "soon", "x"])), "row 1: time 'soon'"),
         (lambda: Ledger(LOG.assign(client=[1, None, 2])), "row 1: client is missing"),
         (lambda: Ledger(LOG.rename(columns={"level": "value"})), "give the thresholds"),
-        (lambda: Ledger(LOG.assign(value=[1, np.inf, 2]), thresholds=(1, 2, 3)), "row 1: value"),
-        (lambda: Ledger(LOG).extend(LOG), "row 0: time 0 is before"),
+        (lambda: Ledger(LOG.assign(value=[1, "slow", 2]), thresholds=(1, 2, 3)), "row 1: value"),
+        (lambda: Ledger(LOG.assign(value=[1, -1, 2]), thresholds=1), "row 1: value -1 is negative"),
+        (lambda: Ledger(LOG.assign(success=[1, 7, 0])), "row 1: success 7 does not say"),
+        (lambda: Ledger(LOG).record(0, 0, "H", time="soon"), "time must be"),
+        (lambda: Ledger(LOG).record(0, 0, "H", success="maybe"), "success must be"),
+        (lambda: Ledger(LOG).rank(at=1), "only looks ahead"),
+        (lambda: Ledger(LOG).rank(at="2024-01-01"), "times are numbers"),
+        (lambda: Ledger().to_pymc(), "no outcomes"),
         (lambda: Ledger(LOG).extend(LOG.assign(time="2024-01-01")), "dates and another's"),
         (lambda: Ledger(LOG).extend(LOG.drop(columns="client")), "needs a column 'client'"),
         (lambda: Ledger(thresholds=(1, 3, 2)), "thresholds are"),
-        (lambda: Ledger(thresholds=1), "thresholds are"),
+        (lambda: Ledger(thresholds="fast"), "thresholds are"),
         (lambda: Ledger(acquaintances=["ab"]), "pairs of clients"),
         (lambda: Ledger().record("a", "x", 0.3), "need thresholds"),
         (lambda: Ledger().record("a", None, "H"), "provider id is missing"),
-        (lambda: Ledger(thresholds=(1, 2, 3)).record("a", "x", np.nan), "not a finite"),
+        (lambda: Ledger(thresholds=(1, 2, 3)).record("a", "x", "slow"), "neither a number"),
         (lambda: Ledger().rank(), "is empty"),
         (lambda: Ledger(LOG).choose(seed=-1), "seed must be"),
         (lambda: Ledger().record(2.0**60, "x", "H"), "lost digits"),
@@ -248,7 +308,7 @@ def test_bad_input_is_named(call, message):
 def test_a_refused_log_leaves_the_ledger_as_it_was(monkeypatch):
     ledger = Ledger(LOG)
     before = repr(ledger)
-    monkeypatch.setattr("bayestrust.reputation.ledger.MAX_PAIRS", 5)
+    monkeypatch.setattr("bayestrust.reputation.book.MAX_PAIRS", 5)
     with pytest.raises(bt.LimitError, match="group the clients"):
         ledger.extend(random_log(1, clients=9, providers=9).drop(columns="time"))
     assert repr(ledger) == before

@@ -32,23 +32,37 @@ def test_bands_hold_the_true_rate():
 
 
 @pytest.mark.parametrize("scenario", ["liars-turncoat", "colluders"])
-def test_bayes_withstands_misreports_in_a_typical_run(scenario):
-    totals = simulate(scenario, repeats=4, rounds=50).totals[0].sum(axis=1)
-    # The median, as a rare run with liars settles on middling providers: see the docs' limits.
-    assert np.median(totals[:, 2] / totals[:, 0]) < 0.03
+def test_bayes_withstands_misreports(scenario):
+    table = simulate(scenario, policy=["bayes", "beta"], repeats=4, rounds=50).table
+    assert table.loc["bayes", "excess"] < min(0.025, table.loc["beta", "excess"])
 
 
-def test_the_simulation_forecasts_what_a_ledger_would():
-    log = simulate("liars", repeats=1, clients=10, rounds=6).log
+def test_a_provider_that_failed_at_first_is_tried_again():
+    rng, ledger, chosen = np.random.default_rng(0), Ledger(), []
+    for _ in range(8):
+        ledger.record("me", "good", False)
+    ledger.add_providers(["middling"])
+    for _ in range(600):
+        chosen.append(provider := ledger.choose())
+        ledger.record("me", provider, rng.random() < {"good": 0.98, "middling": 0.65}[provider])
+    assert chosen[:5] == ["middling"] * 5
+    assert chosen[-100:].count("good") > 90
+
+
+@pytest.mark.parametrize(("policy", "clients"), [("bayes", 10), ("bayes-own", 1)])
+def test_the_simulation_forecasts_what_a_ledger_would(policy, clients):
+    log = simulate("liars", policy=policy, repeats=1, clients=clients, rounds=6).log
     ledger = Ledger()
     ledger.add_providers(log["provider"].cat.categories)
-    assert (log["level"] != log["reported"]).groupby(log["client"]).mean().sum() == 4
+    assert (log["level"] != log["reported"]).groupby(
+        log["client"]
+    ).mean().sum() == clients * 4 // 10
     for row in log.itertuples():
         if row.level == row.reported:
             table = ledger.rank(row.client).table.set_index("provider")
             assert table.loc[row.provider, "mean"] == pytest.approx(row.forecast, abs=1e-5)
             assert table.loc[row.provider, "score"] == pytest.approx(table["score"].max(), abs=1e-5)
-        ledger.record(row.client, row.provider, row.reported)
+        ledger.record(row.client, row.provider, row.reported, time=row.Index / clients)
 
 
 def test_providers_give_their_levels_and_turn_on_time():

@@ -49,7 +49,13 @@ def _steps(rows: np.ndarray, parameters: Parameters, providers: int) -> pd.DataF
     table["suspicion"] = priors.suspicion(table.groupby("client").cumcount().to_numpy())
     table["new_account"] = ~table.duplicated("pair")
     ends = pd.DataFrame({"provider": np.arange(providers)}).assign(
-        time=rows["time"][-1], client=0, pair=-1, level=0, outcome=-1, suspicion=0, new_account=False
+        time=rows["time"][-1],
+        client=0,
+        pair=-1,
+        level=0,
+        outcome=-1,
+        suspicion=0,
+        new_account=False,
     )
     steps = pd.concat([table, ends]).sort_values("provider", kind="stable", ignore_index=True)
     times = steps.groupby("provider")["time"]
@@ -104,7 +110,9 @@ def _reports(
     joins = pm.Uniform("joins", shape=len(pair)) < ring_share * reports["suspicion"].to_numpy()
 
     mean = pt.stack([chance, 1 - chance, priors.FAILING_GETS * chance])[kind, np.arange(len(pair))]
-    concentration = pt.where(pt.eq(kind, _HONEST) & (apart > 0), priors.APART, parameters.concentration)
+    concentration = pt.where(
+        pt.eq(kind, _HONEST) & (apart > 0), priors.APART, parameters.concentration
+    )
     concentration = pt.where(pt.eq(kind, _FAILING), priors.FAILING, concentration)
     tallies, faded = _tallies(reports, parameters.drift + parameters.pair_drift)
     kept = pt.exp(faded - pt.constant(faded)[head])

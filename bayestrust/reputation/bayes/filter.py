@@ -201,7 +201,12 @@ def _revise(
         prior.ring * after.ring / total,
     )
     a, b = _tilted(cavity.a, cavity.b, successes, failures, posterior, parameters.concentration)
-    tally.successes, tally.failures, tally.a, tally.b = successes, failures, a - cavity.a, b - cavity.b
+    tally.successes, tally.failures, tally.a, tally.b = (
+        successes,
+        failures,
+        a - cavity.a,
+        b - cavity.b,
+    )
     tally.faded, tally.ring = cavity.faded, cavity.ring
     tally.inverted, tally.failing = cavity.inverted, cavity.failing
     # With the message as it was rounded, so that taking it out again leaves the cavity.

@@ -30,9 +30,10 @@ PARTS = 4 * (REGIMES + 1)
 WEIGHT, A, B = range(3)
 # Parts that weigh less than this are left out.
 _NEGLIGIBLE = 1e-6
-# However many clients agree, they are the inverted ones with this share of the probability that
-# any one client is. So a client's own outcomes can overrule a majority.
-_MAJORITY_WRONG = 0.05
+# The filter commits to which group of clients is the honest one, and may be wrong: about everyone,
+# or about those who use one provider. Each has at least this probability, times the share of
+# inverted clients. So a client's own outcomes can overrule a majority.
+_WRONG_WAY = 0.08
 
 
 class Asker(NamedTuple):
@@ -67,7 +68,9 @@ def forecast(
         provider, pair = beliefs.providers[providers[place]], beliefs.pairs[pairs[place]]
         inverted, failing = client.inverted - pair.inverted, client.failing - pair.failing
         as_reporter = kind_probabilities(parameters.inverted, parameters.failing, inverted, failing)
-        as_asker = kind_probabilities(mirrored, parameters.failing, inverted, failing)
+        same, opposite, fails = kind_probabilities(mirrored, parameters.failing, inverted, failing)
+        moved = _WRONG_WAY * parameters.inverted * (same - opposite)
+        as_asker = (same - moved, opposite + moved, fails)
         invented, mixture = providers[place] == asker.praised, mixtures[place]
         wait, jump = now - provider.last, UNUSUAL
         if provider.outcomes:
@@ -79,7 +82,10 @@ def forecast(
                 a, b = parameters.prior_successes, parameters.prior_failures
             cavity = Cavity(a, b, 0.0, 0.0, 0.0, 0.0, pair.inverted, pair.failing)
             if slot < REGIMES and provider.outcomes:
-                regime, tally = beliefs.regimes[providers[place], slot], beliefs.tallies[pairs[place], slot]
+                regime, tally = (
+                    beliefs.regimes[providers[place], slot],
+                    beliefs.tallies[pairs[place], slot],
+                )
                 weight = (1 - jump) * regime.weight
                 if weight:
                     cavity = cavity_of(regime, tally, pair, parameters, wait, now, 0.0)
@@ -101,7 +107,7 @@ def p_mirrored(beliefs: Beliefs, parameters: Parameters, client: Any) -> float:
     share = parameters.inverted
     others = beliefs.totals[0].mirrored - log_mirrored(share, parameters.failing, client)
     # The first reporter set the direction, and no likelihood ratio holds its prior odds.
-    odds, least = share / (1 - share) * math.exp(min(others, 50.0)), _MAJORITY_WRONG * share
+    odds, least = share / (1 - share) * math.exp(min(others, 50.0)), _WRONG_WAY * share
     return least + (1 - 2 * least) * odds / (1 + odds)
 
 
@@ -111,7 +117,9 @@ def _log_reported(
 ) -> float:
     """The log likelihood of a pair's reports, as the filter saw them."""
     (honest, inverted, failing), (cases, top) = kinds, likelihoods(cavity, parameters)
-    free = honest * (cases.usual + cases.apart) + inverted * cases.inverted + failing * cases.failing
+    free = (
+        honest * (cases.usual + cases.apart) + inverted * cases.inverted + failing * cases.failing
+    )
     older = honest + inverted * math.exp(cavity.inverted) + failing * math.exp(cavity.failing)
     return top + math.log((1 - cavity.ring) * free + cavity.ring * older * cases.ring)
 

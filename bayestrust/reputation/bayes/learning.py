@@ -18,7 +18,7 @@ from bayestrust.reputation.rows import OWNERS, sizes_of
 # in a short log, where each outcome teaches more and learning is cheap.
 _GROWTH, _SHORT_GROWTH, _SHORT = 1.5, 1.15, 300
 # A longer log is sampled: some of its providers, and the latest outcomes of each.
-_MAX_ROWS, _LEAST_PROVIDERS, _MAX_PROVIDERS = 40_000, 8, 2_000
+_MAX_ROWS, _LEAST_PROVIDERS, _MAX_PROVIDERS = 30_000, 8, 2_000
 # A search along one parameter ends this far below the best log probability.
 _GIVE_UP = 1.0
 
@@ -57,7 +57,7 @@ def learn(rows: np.ndarray) -> Parameters:
         for grid in grids:
             if grid.name != "pair_drift" or best.concentration < ALIKE or best.apart > start.apart:
                 best = evidence.search(best, grid)[0]
-        if best == start:
+        if sum(getattr(best, grid.name) in grid.values for grid in grids) < 2:
             break
     return best
 
@@ -119,14 +119,16 @@ def _schedule() -> tuple[int, ...]:
 def _grids(rows: np.ndarray, sizes: dict[str, int]) -> list[_Grid]:
     grids, each = [], len(rows) / sizes["provider"]
     if 1 < sizes["client"] < len(rows):
-        # Imagined liars shift every chance, which matters more the narrower the intervals are.
-        caution = max(math.log(each / 10), 0.01)
+        # A difference among clients that is only imagined does more harm the narrower the
+        # intervals are. And in a handful of outcomes, anything can be imagined.
+        caution = max(math.log(each / 10), 0) + (30 / len(rows)) ** 3
+        concentrations = (100.0, 25.0, 10.0, 5.0, 2.5, 1.2, 0.6)
         grids += [
-            _Grid("promoted", (0.1,), 1.0, True),
+            _Grid("promoted", (0.1,), 1 + caution, True),
             _Grid("inverted", (0.03, 0.15, 0.3, 0.42), caution, True),
-            _Grid("concentration", (100.0, 25.0, 10.0, 5.0, 2.5, 1.2, 0.6), 2.0, True),
-            _Grid("apart", (0.1, 0.3), 2.0, True),
-            _Grid("failing", (0.03, 0.1, 0.25), 2.0 + caution, True),
+            _Grid("concentration", concentrations, 2 + caution / 2, True),
+            _Grid("apart", (0.1, 0.3), 2 + caution, True),
+            _Grid("failing", (0.03, 0.1, 0.25), 2 + caution, True),
         ]
     if span := float(rows["time"][-1] - rows["time"][0]):
         # From drift as large as a provider's sampling error, to a memory of a few outcomes.
@@ -173,9 +175,9 @@ def _first_chances(likeliest: np.ndarray) -> tuple[float, float]:
     log_weight = (betaln(a + successes, b + failures) - betaln(a, b)).sum(axis=1)
     # Each provider's own outcomes are counted again by the filter, so one provider's worth goes.
     log_weight *= 1 - 1 / len(successes)
-    prior = count[:-1] ** -2
+    prior = ((mean * (1 - mean)) ** 2 / count)[:-1]
     log_weight += np.log(np.append(prior, prior.sum() / 3))
     weight = softmax(log_weight)
     first, spread = weight @ mean, weight @ (mean * (1 - mean) * count / (count + 1))
-    total = spread / (first * (1 - first) - spread)
+    total = max(spread / (first * (1 - first) - spread), 2 * JEFFREYS)
     return float(total * first), float(total * (1 - first))

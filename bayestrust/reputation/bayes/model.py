@@ -9,7 +9,7 @@ from bayestrust.core.compiled import inline_kernel
 # After a jump a chance is drawn from Jeffreys' prior, Beta(1/2, 1/2).
 JEFFREYS = 0.5
 # Besides the learned rate, a provider jumps at this rate divided by its age.
-AGEING = 0.1
+AGEING = 0.05
 # The share of providers whose first chance is Jeffreys', however alike the others are.
 UNUSUAL = 0.05
 # The concentration of a pair that is served apart from the rest, and of a failing client's.

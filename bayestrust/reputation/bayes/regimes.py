@@ -106,7 +106,13 @@ class Cases(NamedTuple):
 
 @kernel
 def cavity_of(
-    regime: Any, tally: Any, pair: Any, parameters: Parameters, wait: float, now: float, joins: float
+    regime: Any,
+    tally: Any,
+    pair: Any,
+    parameters: Parameters,
+    wait: float,
+    now: float,
+    joins: float,
 ) -> Cavity:
     """`wait` has passed since the provider's last outcome. `joins` is 0 outside a campaign."""
     drift = parameters.drift

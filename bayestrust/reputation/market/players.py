@@ -167,7 +167,9 @@ def _count_turns(
     for turn, client in enumerate(turns.client):
         arrived[0] = max(arrived[0], client + 1)
         if by_trust:
-            scores = singh.advised_trust(reported, acquainted, client, arrived[0], providers, policy)
+            scores = singh.advised_trust(
+                reported, acquainted, client, arrived[0], providers, policy
+            )
         for provider in providers:
             seen = observed.pairs[client * len(providers) + provider]
             if by_trust:
