@@ -1,6 +1,6 @@
 """Each policy in each ready-made market, and the ledger's calibration there.
 
-The defaults of "bayes" were chosen on seeds 777 and 900, which are not used here.
+The defaults of "bayes" were chosen on seeds 777, 900 and from 1000 on, which are not used here.
 """
 
 import numpy as np
@@ -10,10 +10,16 @@ from analyses.benchmarks.report import publish
 from bayestrust.reputation import Ledger, simulate
 from bayestrust.reputation.market.spec import Market
 
-HEADLINE = ("liars", "liars-turncoat", "paper")
-SCENARIOS = (*HEADLINE, "turncoat", "colluders", "newcomers")
+# The repeats of each market. Those with false reports vary most from run to run.
+SCENARIOS = {
+    "liars": 40,
+    "liars-turncoat": 30,
+    "colluders": 30,
+    "paper": 10,
+    "turncoat": 10,
+    "newcomers": 10,
+}
 RIVALS = ["model1", "model2", "beta"]
-REPEATS = 200
 
 
 def calibration_error(forecast: pd.Series, outcome: pd.Series) -> float:
@@ -28,22 +34,25 @@ def percent(value: float, error: float) -> str:
 
 def paper_figures() -> pd.DataFrame:
     policies = ["random", "model1-own", "model2-own", "model1", "model2"]
-    table = simulate(policy=policies, repeats=REPEATS).table
+    table = simulate(policy=policies, repeats=200).table
     rates = map(percent, table["success_rate"], table["se"])
     return pd.DataFrame([["Successes, %", *rates]], columns=["", *policies])
 
 
 def excess_failures() -> pd.DataFrame:
     rows = []
-    for scenario in SCENARIOS:
-        repeats = REPEATS if scenario in HEADLINE else 30
-        table = simulate(scenario, policy=["bayes", *RIVALS], repeats=repeats).table
+    for scenario, repeats in SCENARIOS.items():
+        result = simulate(scenario, policy=["bayes", *RIVALS], repeats=repeats)
+        table, runs = result.table, result.totals[0].sum(axis=1)
         cells = dict(
             zip(table.index, map(percent, table["excess"], table["excess_se"]), strict=True)
         )
         ratio = table.loc["bayes", "excess"] / table.loc[RIVALS, "excess"].min()
         lead = {"Market": scenario, "Repeats": repeats}
-        rows.append({**lead, **cells, "bayes / best other": f"{ratio:.2f}"})
+        worst = f"{100 * (runs[:, 2] / runs[:, 0]).max():.1f}"
+        rows.append(
+            {**lead, **cells, "bayes / best other": f"{ratio:.2f}", "Worst run of bayes": worst}
+        )
         print(rows[-1], flush=True)
     return pd.DataFrame(rows)
 
@@ -54,9 +63,10 @@ def rankings(scenario: str, log: pd.DataFrame) -> pd.DataFrame:
     chances = market.outcomes(slice(0, market.rounds), np.random.default_rng(0)).chances[:, 0]
     truth = pd.DataFrame(chances, columns=market.provider_ids)
     truthful = (log["level"] == log["reported"]).groupby(log["client"]).all()
+    reports = log[["client", "provider"]].assign(level=log["reported"])
     ledger, tables = Ledger(), []
-    for done, part in log.assign(level=log["reported"]).groupby("round"):
-        ledger.extend(part)
+    for done, part in reports.groupby(log["round"]):
+        ledger.extend(part.assign(time=done - 1 + np.arange(len(part)) / len(part)))
         if done % 7 == 1 and done < market.rounds:
             for client in truthful.index[truthful][:5]:
                 table = ledger.rank(client).table
@@ -64,7 +74,7 @@ def rankings(scenario: str, log: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def calibration(seeds: int = 10) -> pd.DataFrame:
+def calibration(seeds: int = 2) -> pd.DataFrame:
     rows = []
     for scenario in SCENARIOS:
         logs = [simulate(scenario, repeats=1, seed=seed).log for seed in range(1, seeds + 1)]

@@ -1,13 +1,15 @@
 """Time and memory of the ledger as its log grows, and of the paper's experiment."""
 
 import tempfile
+import time
 import tracemalloc
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 import bayestrust as bt
-from analyses.benchmarks.report import publish, seconds
+from analyses.benchmarks.report import publish
 from bayestrust.reputation import Ledger, simulate
 
 
@@ -19,25 +21,42 @@ def heavy_tailed_log(rows: int) -> pd.DataFrame:
     return pd.DataFrame({"client": client, "provider": provider, "value": value})
 
 
+def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The mean CPU time of `work`."""
+    start = time.process_time()
+    for _ in range(repeats):
+        work()
+    return (time.process_time() - start) / repeats
+
+
 def ledger_row(rows: int) -> dict[str, str]:
-    log = heavy_tailed_log(rows)
-    load = seconds(lambda: Ledger(log, thresholds=(5, 1, 0.3)), 2)
+    log, ledger = heavy_tailed_log(rows), Ledger(thresholds=(5, 1, 0.3))
     tracemalloc.start()
-    ledger = Ledger(log, thresholds=(5, 1, 0.3))
+    times = {"Load": cpu_seconds(lambda: ledger.extend(log))}
+    times["First `choose`"] = cpu_seconds(lambda: ledger.choose(0))
+    times["First `rank`"] = cpu_seconds(lambda: ledger.rank(0))
     memory = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    outcomes = list(log.head(1000).itertuples(index=False))
-    record = seconds(lambda: [ledger.record(*outcome) for outcome in outcomes]) / len(outcomes)
-    with tempfile.NamedTemporaryFile() as file:
-        stored = seconds(lambda: (ledger.save(file.name), bt.load(file.name)), 2)
+    outcomes = log.itertuples(index=False)
+
+    def after_one(query: Callable[[], object]) -> float:
+        query()
+        return cpu_seconds(lambda: (ledger.record(*next(outcomes)), query()), 30)
+
+    ledger.record(*next(outcomes))  # makes room
+    quick = {
+        "`record`": cpu_seconds(lambda: ledger.record(*next(outcomes)), 200),
+        "`choose` of 5": after_one(lambda: ledger.choose(0, among=range(5))),
+        "`choose`": after_one(lambda: ledger.choose(0)),
+        "`rank`": after_one(lambda: ledger.rank(0)),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        stored = cpu_seconds(lambda: (ledger.save(f"{folder}/l.nc"), bt.load(f"{folder}/l.nc")))
     return {
         "Outcomes": f"{rows:,}",
-        "Pairs": f"{len(log.drop_duplicates(['client', 'provider'])):,}",
-        "Load": f"{load:.3f} s",
-        "Peak memory": f"{memory / 1e6:.1f} MB",
-        "`record`": f"{record * 1e6:.0f} µs",
-        "`choose`": f"{seconds(lambda: ledger.choose(0)) * 1e3:.1f} ms",
-        "`rank`": f"{seconds(lambda: ledger.rank(0)) * 1e3:.1f} ms",
+        **{name: f"{taken:.2f} s" for name, taken in times.items()},
+        "Peak memory": f"{memory / 1e6:.0f} MB",
+        **{name: f"{taken * 1e3:.2f} ms" for name, taken in quick.items()},
         "Save and load": f"{stored:.2f} s",
     }
 
@@ -47,15 +66,15 @@ def experiments() -> pd.DataFrame:
         "Figures 7 and 8": ["random", "model1", "model2", "model1-own", "model2-own"],
         "bayes": ["bayes"],
     }
-    times = {name: seconds(lambda p=p: simulate(policy=p)) for name, p in policies.items()}
-    return pd.DataFrame(
-        {
-            "The paper's market, 10 repeats": list(times),
-            "Time": [f"{t:.2f} s" for t in times.values()],
-        }
-    )
+    simulate(policy=["bayes", "model1"], rounds=1, repeats=1)  # compiles
+    times = [
+        f"{cpu_seconds(lambda p=p: simulate(policy=p, repeats=1, n_jobs=1)):.2f} s"
+        for p in policies.values()
+    ]
+    return pd.DataFrame({"The paper's market, one repeat": list(policies), "Time": times})
 
 
 if __name__ == "__main__":
+    ledger_row(2_000)  # compiles
     publish("speed-ledger", pd.DataFrame(map(ledger_row, (10_000, 100_000, 1_000_000))))
     publish("speed-market", experiments())

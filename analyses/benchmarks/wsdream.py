@@ -39,7 +39,7 @@ def looking_ahead(seen: pd.DataFrame, market: pd.DataFrame, limit: float) -> pd.
     ledger.add_providers(sorted(set(market["provider"])))
     for done in range(2, market["time"].max() - AHEAD + 1, 6):
         part = seen[seen["round"].between(done - 5, done)]
-        ledger.extend(part.assign(time=part["round"]))
+        ledger.extend(part.rename(columns={"round": "time"}))
         later = market[market["time"].between(done + 1, done + AHEAD)]
         later = later.assign(success=later["value"] <= limit).groupby(["client", "provider"])
         rows.append(counts := later["success"].agg(["first", "sum", "size"]).reset_index())

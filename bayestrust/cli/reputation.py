@@ -207,6 +207,6 @@ def _read_log(path: Path, measured: bool, reader: opt.Reader) -> "pd.DataFrame":
     elif not measured and "level" not in named and "value" in named:
         raise InputError(f"{path} has no column of levels; measured values need --thresholds")
     optional: dict[str, Any] = {"time": "time", **dict.fromkeys(sorted(flags))}
-    if not measured and flags and "value" in named:
+    if not measured and "level" not in required and "value" in named:
         optional["value"] = None  # The ledger warns that it goes unused.
     return reader.table(path, required, optional)

@@ -100,7 +100,7 @@ class Book:
             if len(self.clients) > 1:
                 raise InputError("the log needs a column 'client', as the ledger has several")
             log = log.assign(client=[*self.clients.labels, _ONLY_CLIENT][0])
-        times = tables.times(log, "the log")
+        times = tables.field_times(log, "the log")
         order = np.arange(len(log)) if times is None else np.argsort(times, kind="stable")
 
         def edit() -> None:

@@ -30,35 +30,32 @@ SUCCESS_FLAGS = ("success", "succeeded", "successful", "is_success", "ok", "stat
 FAILURE_FLAGS = ("failed", "failure", "error", "is_error", "timeout", "timed_out")
 FLAGS = dict.fromkeys((*SUCCESS_FLAGS, *FAILURE_FLAGS), "number")
 _WHAT = "the log"
-_DATE = r"\s*\d{4}-\d\d-\d\d"
 
 
 def read_log(log: Any, thresholds: Thresholds | None) -> tuple[pd.DataFrame, np.ndarray]:
     """The log with its `provider`, and any `client` and `time`, under those names; its levels."""
-    if not isinstance(log, pd.DataFrame):
-        log = tables.with_fields(log, {"provider": "id"}, _WHAT)
-    if isinstance(log.index, pd.DatetimeIndex) and "time" not in _found(log, {"time": "time"}):
-        log = log.assign(time=log.index)
-    flags = _found(log, FLAGS)
-    outcome = "level" if thresholds is None else "value"
-    kinds = {"provider": "id", "client": "id", "time": "time", outcome: "number"}
-    columns = _found(log, kinds, taken=set(flags.values()))
-    if thresholds is None and "level" not in columns and _found(log, {"value": "number"}):
+    log, outcome = tables.as_frame(log), "level" if thresholds is None else "value"
+    if isinstance(log, pd.DataFrame):
+        # Flags get their exact names first, or "Success" would also be taken for the level.
+        found = candidate_columns([*map(str, log.columns)], FLAGS, {})
+        log = log.rename(columns={log.columns[places[0]]: flag for flag, places in found.items()})
+    optional = {"client": "id", "time": "time", outcome: "number", **FLAGS}
+    log = tables.with_fields(log, {"provider": "id"}, _WHAT, optional)
+    flags = [flag for flag in FLAGS if flag in log]
+    if outcome not in log and candidate_columns([*map(str, log)], {"value": "number"}, {}):
         if not flags:
             raise InputError("the log holds measured values: give the thresholds for L, M and H")
-        _warn("the log's measured values are not used, as the ledger has no thresholds")
-    needed = ["provider", outcome] if thresholds is not None or not flags else ["provider"]
-    tables.require_columns(log, [field for field in needed if field not in columns], _WHAT)
+        message = "the log's measured values are not used, as the ledger has no thresholds"
+        warnings.warn(message, DataWarning, stacklevel=4)
+    if outcome not in log and (thresholds is not None or not flags):
+        tables.require_columns(log, [outcome], _WHAT)
     if log.empty:
         raise InputError(f"{log.attrs.get('file', _WHAT)} has no outcomes")
-    if "time" not in columns:
-        _warn_of_unused_times(log, set(columns.values()))
-    log = log.iloc[:, [*columns.values(), *flags.values()]].set_axis([*columns, *flags], axis=1)
-    tables.require_columns(log, [name for name in ("provider", "client") if name in log], _WHAT)
+    tables.require_columns(log, ["client"] if "client" in log else [], _WHAT)
     failed = np.zeros(len(log), bool)
     for flag in flags:
         failed |= _failed(log, flag)
-    if outcome not in columns:
+    if outcome not in log:
         return log, np.where(failed, VERY_LOW, HIGH).astype(np.int8)
     if thresholds is None:
         tables.require_present(log, "level", _blank(log["level"]) & ~failed, _WHAT)
@@ -81,17 +78,6 @@ def time_of(time: Any, name: str = "time") -> np.ndarray:
     if not isinstance(parsed, datetime) or parsed is pd.NaT:
         raise InputError(f"{name} must be a number, or a date such as 2024-03-31; got {time!r}")
     return np.array([pd.Timestamp(parsed).to_datetime64()])
-
-
-def _found(log: pd.DataFrame, kinds: dict[str, str], taken: Any = ()) -> dict[str, int]:
-    """The position of each field's column, for those that the log has."""
-    names = ["" if place in taken else str(name) for place, name in enumerate(log.columns)]
-    found = candidate_columns(names, kinds, {field: field for field in kinds if field in names})
-    for field, places in found.items():
-        if len(places) > 1:
-            rivals = " and ".join(repr(names[place]) for place in places)
-            raise InputError(f"{rivals} could each be the {field}; name the right one {field!r}")
-    return {field: places[0] for field, places in found.items()}
 
 
 def _measured(column: pd.Series, thresholds: Thresholds, *, vouched: bool) -> np.ndarray:
@@ -139,17 +125,3 @@ def _failed(log: pd.DataFrame, flag: str) -> np.ndarray:
         why = "does not say whether the call failed; if the column is no such flag, leave it out"
         tables.refuse(log, flag, unknown, _WHAT, why)
     return failed
-
-
-def _warn_of_unused_times(log: pd.DataFrame, used: set[int]) -> None:
-    for place, (name, column) in enumerate(log.head(20).items()):
-        named = str(name).casefold().endswith(("_at", "stamp", "date", "epoch"))
-        if place not in used and (named or column.astype(str).str.match(_DATE).all()):
-            _warn(
-                f"the log's column {name!r} is not used, and its rows are taken as oldest first; "
-                "if it holds the times, name it 'time'"
-            )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=4)

@@ -69,7 +69,7 @@ def advance(beliefs: Beliefs, parameters: Parameters, rows: np.ndarray) -> tuple
             if not regime.weight:
                 continue
             joins = suspicion(client.outcomes) if slot >= FIRST_CAMPAIGN else 0.0
-            cavity = cavity_of(regime, tally, pair, parameters, wait, row.time, joins)
+            cavity = cavity_of(regime, tally, pair, parameters, (provider.last, row.time), joins)
             update = _revise(regime, tally, cavity, kinds, parameters, success)
             if joins and regime.born > pair.visited:
                 regime.members += update.in_ring
@@ -124,7 +124,8 @@ def _branch(
             likeliest = slot
     a, b = regimes[likeliest].a, regimes[likeliest].b
     if campaign:
-        regime = _vacate(regimes[FIRST_CAMPAIGN:], born)
+        # The one that gives way is dropped: campaigns of different ages are nothing alike.
+        regime = regimes[FIRST_CAMPAIGN + _weakest(regimes[FIRST_CAMPAIGN:], born)]
         _begin(regime, campaign, a, b, born)
         regime.members, regime.outsiders = ring
     if jump + ended:
@@ -138,8 +139,8 @@ def _begin(regime: Any, weight: float, a: float, b: float, born: int) -> None:
 
 
 @kernel
-def _vacate(regimes: np.ndarray, now: int) -> Any:
-    """Free a slot, by merging the regime that matters least into the nearest in age.
+def _weakest(regimes: np.ndarray, now: int) -> int:
+    """The regime with the least weight for the square root of its age.
 
     Young regimes are favoured, as they have had little time to prove themselves. In a steady log
     this spaces the ages geometrically.
@@ -149,6 +150,13 @@ def _vacate(regimes: np.ndarray, now: int) -> Any:
         worth = regimes[slot].weight * regimes[slot].weight / (now - regimes[slot].born + 1)
         if worth < least:
             weakest, least = slot, worth
+    return weakest
+
+
+@kernel
+def _vacate(regimes: np.ndarray, now: int) -> Any:
+    """Free a slot, by merging the weakest regime into the nearest in age."""
+    weakest = _weakest(regimes, now)
     heir, nearest, age = weakest, np.inf, now - regimes[weakest].born + 1
     for slot in range(len(regimes)):
         other = now - regimes[slot].born + 1

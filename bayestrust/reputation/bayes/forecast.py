@@ -88,10 +88,10 @@ def forecast(
                 )
                 weight = (1 - jump) * regime.weight
                 if weight:
-                    cavity = cavity_of(regime, tally, pair, parameters, wait, now, 0.0)
+                    cavity = cavity_of(regime, tally, pair, parameters, (provider.last, now), 0.0)
             if not weight:
                 continue
-            # The regime's weight holds the asker's reports as anyone's. Exchange them for the truth.
+            # The weight holds the asker's reports as anyone's. Exchange them for the truth.
             log_weight = math.log(weight) - _log_reported(cavity, as_reporter, parameters)
             if invented:
                 own = (asker.successes, asker.failures) if slot < REGIMES else (0.0, 0.0)

@@ -16,7 +16,7 @@ from bayestrust.reputation.rows import OWNERS, sizes_of
 
 # The parameters are learned again each time that the log has grown by a factor. It is smaller
 # in a short log, where each outcome teaches more and learning is cheap.
-_GROWTH, _SHORT_GROWTH, _SHORT = 1.5, 1.15, 300
+_GROWTH, _SHORT_GROWTH, _SHORT = 1.25, 1.15, 300
 # A longer log is sampled: some of its providers, and the latest outcomes of each.
 _MAX_ROWS, _LEAST_PROVIDERS, _MAX_PROVIDERS = 30_000, 8, 2_000
 # A search along one parameter ends this far below the best log probability.
@@ -135,7 +135,13 @@ def _grids(rows: np.ndarray, sizes: dict[str, int]) -> list[_Grid]:
         drifts = tuple(_powers(3 / each, each / 20, 3) / span)
         # From one jump in the whole log, to one in every ten outcomes.
         jumps = tuple(_powers(1 / sizes["provider"], each / 10, 3) / span)
-        grids += [_Grid("drift", drifts, 3.0, False), _Grid("jump_rate", jumps, 3.0, False)]
+        # In a short log, whatever else is not yet understood would pass for change. In a longer
+        # one, change has the benefit of the doubt, as missing it makes intervals too narrow.
+        doubt = 3 * min(300 / len(rows), 1)
+        grids += [
+            _Grid("jump_rate", jumps, doubt - 0.3, False),
+            _Grid("drift", drifts, doubt, False),
+        ]
         if 1 < sizes["client"] < len(rows):
             grids.append(_Grid("pair_drift", tuple(_powers(0.1, 30, 3) / span), 3.0, True))
     return grids

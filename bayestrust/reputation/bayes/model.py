@@ -17,7 +17,7 @@ APART, FAILING = 0.7, 1.5
 # A failing client's mean chance, as a share of the provider's.
 FAILING_GETS = 0.1
 # The probability that a campaign ends, at each further account.
-CAMPAIGN_END = 0.001
+CAMPAIGN_END = 0.002
 # The Beta distribution of the share of new accounts that belong to a campaign's ring: if the
 # provider opens with the campaign, and if it comes later, as a burst.
 OPENING_RING, LATER_RING = (2.0, 1.0), (50.0, 0.5)

@@ -110,12 +110,11 @@ def cavity_of(
     tally: Any,
     pair: Any,
     parameters: Parameters,
-    wait: float,
-    now: float,
+    clock: tuple[float, float],
     joins: float,
 ) -> Cavity:
-    """`wait` has passed since the provider's last outcome. `joins` is 0 outside a campaign."""
-    drift = parameters.drift
+    """`clock` is the time of the provider's last outcome, and now. Only campaigns have `joins`."""
+    drift, now, wait = parameters.drift, clock[1], clock[1] - clock[0]
     # Drift adds to the variance, 1 / (a + b + 1), which scales all evidence down alike.
     kept = 1 / (1 + (regime.a + regime.b + 1) * drift * wait)
     a, b = JEFFREYS + kept * (regime.a - JEFFREYS), JEFFREYS + kept * (regime.b - JEFFREYS)

@@ -35,7 +35,7 @@ class RecordedMarket:
     def from_log(cls, log: pd.DataFrame, thresholds: GivenThresholds) -> RecordedMarket:
         log, levels = read_log(log, checked_thresholds(thresholds))
         tables.require_columns(log, ["client", "time"], "the log")
-        rounds, times = pd.factorize(tables.times(log, "the log"), sort=True)
+        rounds, times = pd.factorize(tables.field_times(log, "the log"), sort=True)
         order = np.argsort(rounds, kind="stable")
         clients, client = IdIndex.empty("client").extend(log["client"].iloc[order])
         providers, provider = IdIndex.empty("provider").extend(log["provider"].iloc[order])
