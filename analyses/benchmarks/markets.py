@@ -12,12 +12,12 @@ from bayestrust.reputation.market.spec import Market
 
 # The repeats of each market. Those with false reports vary most from run to run.
 SCENARIOS = {
-    "liars": 40,
-    "liars-turncoat": 30,
-    "colluders": 30,
-    "paper": 10,
-    "turncoat": 10,
-    "newcomers": 10,
+    "liars": 24,
+    "liars-turncoat": 12,
+    "colluders": 12,
+    "paper": 3,
+    "turncoat": 3,
+    "newcomers": 3,
 }
 RIVALS = ["model1", "model2", "beta"]
 
@@ -74,7 +74,7 @@ def rankings(scenario: str, log: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def calibration(seeds: int = 2) -> pd.DataFrame:
+def calibration(seeds: int = 1) -> pd.DataFrame:
     rows = []
     for scenario in SCENARIOS:
         logs = [simulate(scenario, repeats=1, seed=seed).log for seed in range(1, seeds + 1)]

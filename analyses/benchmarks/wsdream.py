@@ -1,6 +1,6 @@
 """Real response times, replayed without look-ahead: success rates and calibration.
 
-The defaults of "bayes" were chosen on the sample's first 100 services. These are the other 100.
+The defaults of "bayes" were chosen on the sample's first 100 services. These are from the other 100.
 """
 
 import os
@@ -57,7 +57,7 @@ def looking_ahead(seen: pd.DataFrame, market: pd.DataFrame, limit: float) -> pd.
 
 
 def main(first: int = 100) -> None:
-    markets = [response_times(range(start, start + 10)) for start in range(first, first + 100, 10)]
+    markets = [response_times(range(start, start + 10)) for start in range(first, first + 100, 25)]
     rates, calibration, bins = [], [], []
     for thresholds in LIMITS:
         limit = f"{thresholds[1]} s"

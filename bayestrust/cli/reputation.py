@@ -123,7 +123,7 @@ def _thresholds(text: str | None) -> "Thresholds | None":
     from bayestrust.reputation.outcomes import checked_thresholds
 
     try:
-        return checked_thresholds([*map(float, text.split(","))] if "," in (text or "") else text)
+        return checked_thresholds([*map(float, text.split(","))] if text and "," in text else text)
     except ValueError:
         raise InputError(
             "--thresholds takes numbers that rise or fall, such as 5,1,0.3, or one condition for "

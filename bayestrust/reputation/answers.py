@@ -72,7 +72,7 @@ class Answers:
         basis = np.where(
             advice, np.where(own, "own and advice", "advice"), np.where(own, "own", "prior")
         )
-        score = scores.get(policy, score)
+        score = score if policy == "bayes" else scores[policy]
         order = np.argsort(-score, kind="stable")
         columns = {"score": score, "mean": mean, "lower": lower, "upper": upper, **scores}
         columns |= {"outcomes": own, "advice": advice, "basis": basis}

@@ -106,15 +106,15 @@ class Book:
         def edit() -> None:
             clients = self.clients.add_all(log["client"].iloc[order])
             providers = self.providers.add_all(log["provider"].iloc[order])
-            columns = [clients, providers, levels[order], None if times is None else times[order]]
+            new = np.ones(len(order), bool)
             if skip_known and times is not None:
-                known = self._holds(clients, providers, levels[order], as_numbers(times[order]))
-                if known.any():
-                    message = f"{known.sum():,} outcomes of the log are in the ledger already"
-                    warnings.warn(f"{message}, and are not added again", DataWarning, stacklevel=5)
-                columns = [column[~known] for column in columns]
-            if len(columns[0]):
-                self._append(*columns)
+                new = ~self._holds(clients, providers, levels[order], as_numbers(times[order]))
+            if not new.all():
+                message = f"{np.sum(~new):,} outcomes of the log are in the ledger already"
+                warnings.warn(f"{message}, and are not added again", DataWarning, stacklevel=5)
+            if len(rows := order[new]):
+                when = None if times is None else times[rows]
+                self._append(clients[new], providers[new], levels[rows], when)
 
         self._change(edit)
 

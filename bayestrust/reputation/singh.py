@@ -240,9 +240,9 @@ def advised_trust(
         number = counts.clients[reporter].newest_pair
         while number:
             pair = counts.pairs[number - 1]
-            place = np.searchsorted(providers, np.int64(pair.provider))
-            if place < len(providers) and providers[place] == pair.provider:
-                total[place] += extra[position] * pair.trust[model]
+            found = np.searchsorted(providers, np.int64(pair.provider))
+            if found < len(providers) and providers[found] == pair.provider:
+                total[found] += extra[position] * pair.trust[model]
             number = pair.older_pair
     for place in range(len(providers)):
         total[place] = total[place] / weight_sum if weight_sum else 0.0

@@ -50,7 +50,7 @@ def learn(rows: np.ndarray) -> Parameters:
     span = float(rows["time"][-1] - rows["time"][0])
     evidence = _Evidence(_sample(rows))
     best = start = evidence.with_first_chances(Parameters(first_age=span / 10 if span else 1.0))
-    grids = _grids(evidence.rows, evidence.sizes)
+    grids = _grids(evidence.rows, evidence.sizes, sampled=len(rows) > _MAX_ROWS)
     # Liars, rings and unequal service can pass for each other, so the one that gains most leads.
     grids.sort(key=lambda grid: -evidence.search(start, grid)[1] if grid.returning_only else 0)
     for _ in range(2):
@@ -116,7 +116,7 @@ def _schedule() -> tuple[int, ...]:
     return tuple(sizes)
 
 
-def _grids(rows: np.ndarray, sizes: dict[str, int]) -> list[_Grid]:
+def _grids(rows: np.ndarray, sizes: dict[str, int], *, sampled: bool) -> list[_Grid]:
     grids, each = [], len(rows) / sizes["provider"]
     if 1 < sizes["client"] < len(rows):
         # A difference among clients that is only imagined does more harm the narrower the
@@ -137,7 +137,8 @@ def _grids(rows: np.ndarray, sizes: dict[str, int]) -> list[_Grid]:
         jumps = tuple(_powers(1 / sizes["provider"], each / 10, 3) / span)
         # In a short log, whatever else is not yet understood would pass for change. In a longer
         # one, change has the benefit of the doubt, as missing it makes intervals too narrow.
-        doubt = 3 * min(300 / len(rows), 1)
+        # But the least change that a sample can show would blur the whole log.
+        doubt = 2 if sampled else 3 * min(300 / len(rows), 1)
         grids += [
             _Grid("jump_rate", jumps, doubt - 0.3, False),
             _Grid("drift", drifts, doubt, False),
@@ -158,7 +159,7 @@ def _sample(rows: np.ndarray) -> np.ndarray:
         order = np.argsort(provider, kind="stable")
         later = np.empty(len(rows), np.int64)  # the provider's outcomes after each row
         later[order] = np.repeat(counts.cumsum(), counts) - np.arange(len(rows)) - 1
-        each = _MAX_ROWS // min(np.count_nonzero(counts), _LEAST_PROVIDERS)
+        each = _MAX_ROWS // min(int(np.count_nonzero(counts)), _LEAST_PROVIDERS)
         drawn = np.random.default_rng(0).permutation(pd.unique(provider))
         drawn = drawn[np.minimum(counts[drawn], each).cumsum() <= _MAX_ROWS]
         rows = rows[np.isin(provider, drawn) & (later < each)]

@@ -180,11 +180,11 @@ def _count_turns(
                 successes = pooled.successes - told.successes + seen.successes
                 outcomes = pooled.outcomes - told.outcomes + seen.outcomes
                 scores[provider] = (successes + 1) / (outcomes + 2)
-        provider = _choose(scores, turns, turn)
+        chosen = _choose(scores, turns, turn)
         if policy == _AT_RANDOM:
             continue
         count = _report(rows, roles, turns, turn)
-        claimed, rows[0].level = rows[0].level, turns.levels[turn, provider]
+        claimed, rows[0].level = rows[0].level, turns.levels[turn, chosen]
         singh.add_outcome(observed, rows[0])
         if by_trust:
             singh.refresh_trust(observed, rows[0].pair)
