@@ -1,6 +1,6 @@
 """Real response times, replayed without look-ahead: success rates and calibration.
 
-The defaults of "bayes" were chosen on the sample's first 100 services. These are from the other 100.
+The defaults of "bayes" were chosen on the sample's first 100 services. These are later ones.
 """
 
 import os

@@ -66,7 +66,7 @@ class OutcomeLog(NamedTuple):
         if times is None:
             # Outcomes without times are the newest, and keep up the ledger's pace.
             pace = (self.latest - self.earliest) / (self.size - 1) if self.size > 1 else 0.0
-            pace = 1.0 if self.clock == UNDATED else pace
+            pace = pace if pace and self.clock != UNDATED else 1.0
             log, time = self, self.latest + pace * np.arange(1, count + 1)
             moment = self.latest + pace * _places_in_time(codes[1], codes[3])
         else:

@@ -23,7 +23,7 @@ _MAX_ROWS, _LEAST_PROVIDERS, _MAX_PROVIDERS = 30_000, 8, 2_000
 _GIVE_UP = 1.0
 
 
-class _Grid(NamedTuple):
+class _Choices(NamedTuple):
     """The values that a parameter may take besides its default, from the mildest on."""
 
     name: str
@@ -69,7 +69,7 @@ class _Evidence:
         self.rows, self.sizes = rows, sizes_of(rows)
         self._found: dict[Parameters, tuple[tuple[float, float], np.ndarray]] = {}
 
-    def search(self, parameters: Parameters, grid: _Grid) -> tuple[Parameters, float]:
+    def search(self, parameters: Parameters, grid: _Choices) -> tuple[Parameters, float]:
         """The parameters with the best value of one, and its log odds against the default."""
         default, chosen = Parameters._field_defaults[grid.name], getattr(parameters, grid.name)
         best, plain = self._tried(parameters, grid, default)
@@ -90,7 +90,9 @@ class _Evidence:
         successes, failures = _first_chances(self._filtered(plain)[1])
         return parameters._replace(prior_successes=successes, prior_failures=failures)
 
-    def _tried(self, parameters: Parameters, grid: _Grid, value: float) -> tuple[Parameters, float]:
+    def _tried(
+        self, parameters: Parameters, grid: _Choices, value: float
+    ) -> tuple[Parameters, float]:
         parameters = parameters._replace(**{grid.name: value})
         if grid.name == "inverted":
             # Liars pull all reports to the middle, so each share of them implies other providers.
@@ -116,7 +118,7 @@ def _schedule() -> tuple[int, ...]:
     return tuple(sizes)
 
 
-def _grids(rows: np.ndarray, sizes: dict[str, int], *, sampled: bool) -> list[_Grid]:
+def _grids(rows: np.ndarray, sizes: dict[str, int], *, sampled: bool) -> list[_Choices]:
     grids, each = [], len(rows) / sizes["provider"]
     if 1 < sizes["client"] < len(rows):
         # A difference among clients that is only imagined does more harm the narrower the
@@ -124,11 +126,11 @@ def _grids(rows: np.ndarray, sizes: dict[str, int], *, sampled: bool) -> list[_G
         caution = max(math.log(each / 10), 0) + (30 / len(rows)) ** 3
         concentrations = (100.0, 25.0, 10.0, 5.0, 2.5, 1.2, 0.6)
         grids += [
-            _Grid("promoted", (0.1,), 1 + caution, True),
-            _Grid("inverted", (0.03, 0.15, 0.3, 0.42), caution, True),
-            _Grid("concentration", concentrations, 2 + caution / 2, True),
-            _Grid("apart", (0.1, 0.3), 2 + caution, True),
-            _Grid("failing", (0.03, 0.1, 0.25), 2 + caution, True),
+            _Choices("promoted", (0.1,), 1 + caution, True),
+            _Choices("inverted", (0.03, 0.15, 0.3, 0.42), caution, True),
+            _Choices("concentration", concentrations, 2 + caution / 2, True),
+            _Choices("apart", (0.1, 0.3), 2 + caution, True),
+            _Choices("failing", (0.03, 0.1, 0.25), 2 + caution, True),
         ]
     if span := float(rows["time"][-1] - rows["time"][0]):
         # From drift as large as a provider's sampling error, to a memory of a few outcomes.
@@ -140,11 +142,11 @@ def _grids(rows: np.ndarray, sizes: dict[str, int], *, sampled: bool) -> list[_G
         # But the least change that a sample can show would blur the whole log.
         doubt = 2 if sampled else 3 * min(300 / len(rows), 1)
         grids += [
-            _Grid("jump_rate", jumps, doubt - 0.3, False),
-            _Grid("drift", drifts, doubt, False),
+            _Choices("jump_rate", jumps, doubt - 0.3, False),
+            _Choices("drift", drifts, doubt, False),
         ]
         if 1 < sizes["client"] < len(rows):
-            grids.append(_Grid("pair_drift", tuple(_powers(0.1, 30, 3) / span), 3.0, True))
+            grids.append(_Choices("pair_drift", tuple(_powers(0.1, 30, 3) / span), 3.0, True))
     return grids
 
 
