@@ -8,6 +8,7 @@ from . import reputation as reputation
 from . import trust as trust
 from .causal import causal_support as causal_support
 from .causal import compare_graphs as compare_graphs
+from .causal import learn_graph as learn_graph
 from .core.cluster import cluster as cluster
 from .core.errors import ConvergenceWarning as ConvergenceWarning
 from .core.errors import DataWarning as DataWarning

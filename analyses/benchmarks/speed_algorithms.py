@@ -1,4 +1,4 @@
-"""Eq. 1 beside Surprise, and the cost of each algorithm and of the pick model. Linux only."""
+"""Eq. 1 beside Surprise, and the cost of each algorithm. Linux only."""
 
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -16,7 +16,6 @@ from analyses.benchmarks.report import publish, seconds
 from bayestrust import recommend
 from bayestrust.core.specs import spec_names
 from bayestrust.evaluate import split
-from bayestrust.posterior.ranking.ranker import Ranker
 
 
 def ours(train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
@@ -69,25 +68,11 @@ def each_algorithm(train: bt.Dataset, test: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Configuration", "One draw", "32 draws"])
 
 
-def ranker_speed(name: str, data: bt.Dataset) -> dict[str, str]:
-    model = Ranker.fit(data)
-    users = np.random.default_rng(0).choice(len(data.users), 2000)
-    return {
-        "Data": name,
-        "Ratings": f"{len(data):,}",
-        "Learning, s": f"{seconds(partial(Ranker.fit, data), 1):.1f}",
-        "70 candidates, ms per user": f"{seconds(partial(model.top, data, users, 70), 2) / 2:.2f}",
-    }
-
-
 def main() -> None:
     rows = map(against_surprise, ("filmtrust", "ml-100k", "ciaodvd"))
     publish("speed-user-cf", pd.DataFrame(rows))
     fold = split(bt.datasets.load("epinions"))[0]
     publish("speed-algorithms", each_algorithm(fold.train, fold.test))
-    sets = {name: bt.datasets.load(name) for name in ("filmtrust", "epinions")}
-    sets["simulated"] = bt.datasets.simulate(users=50_000)
-    publish("speed-picks", pd.DataFrame(ranker_speed(*pair) for pair in sets.items()))
 
 
 if __name__ == "__main__":

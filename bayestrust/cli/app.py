@@ -23,6 +23,8 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "support": causal.support,
     "compare": causal.compare,
     "causes": causal.causes,
+    "learn": causal.learn,
+    "query": causal.query,
     "trust": trust.trust,
     "reputation": reputation.reputation,
     "market": reputation.market,

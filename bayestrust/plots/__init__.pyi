@@ -1,9 +1,10 @@
 from .causal import causes as causes
-from .causal import rival_graphs as rival_graphs
 from .causal import sensitivity as sensitivity
 from .causal import strength as strength
 from .evaluate import calibration as calibration
 from .evaluate import social_graphs as social_graphs
+from .graphs import learned_graph as learned_graph
+from .graphs import rival_graphs as rival_graphs
 from .links import trust_network as trust_network
 from .network import paths as paths
 from .network import reputations as reputations

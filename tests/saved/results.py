@@ -237,6 +237,14 @@ def recipes():
         "causal-comparison-models": lambda: causal.compare_models(
             {"wide": pymc_model(2.5), "narrow": pymc_model(0.2)}, particles=500, chains=2
         ),
+        "causal-comparison-gaps": lambda: bt.compare_graphs(
+            trials().assign(a=trials()["a"].where(np.arange(120) % 9 > 0), c=np.sin(range(120))),
+            {"none": [("c", "b")], "edge": [("a", "é"), ("c", "b")]},
+            table_prior=causal.Dirichlet(3, 0.5),
+            particles=500,
+            progress=False,
+        ),
+        "causal-learned": lambda: bt.learn_graph(trials(), draws=400, progress=False),
         "causal-search": lambda: causal.find_causes(trials(), "é", draws=1000, progress=False),
         "causal-sensitivity-estimate": lambda: causal.prior_sensitivity(TABLE),
         "causal-sensitivity-comparison": lambda: causal.prior_sensitivity(
@@ -406,6 +414,14 @@ def _(result: bt.causal.Comparison):
         found["with_prior"] = result.with_prior(bt.causal.Beta(1, 4)).table
         found["to_pymc"] = density(result.to_pymc(next(iter(result.graphs))))
     return found
+
+
+@questions.register
+def _(result: bt.causal.LearnedGraph):
+    return attributes(result, "edges ancestors method converged") | {
+        "leading": [list(graph.edges) for graph in result.leading(2).values()],
+        "query": result.query("é", do={"a": 1}, draws=100),
+    }
 
 
 @questions.register
