@@ -85,6 +85,13 @@ def updated(algorithm=None):
     return fit.update(data.ratings[-2:].assign(user=["Ann", fit.users[0]], item="A new film"))
 
 
+def listed():
+    """A fit that has learned its ranker, on a community that drifts and has trends."""
+    fit = fitted(community(drift=0.5, trends=0.5, newcomers=0.3))
+    fit.recommend(fit.users[0])
+    return fit
+
+
 def screened():
     data = undated(users=14, items=16, ratings=90, links=80)
     fakes = pd.DataFrame({"user": [f"fake {n}" for n in range(20)], "rating": 5})
@@ -197,6 +204,7 @@ def recipes():
         "fit-community": lambda: fitted(community()),
         "fit-odd-ids": lambda: fitted(odd_ids(), screen=False, seed=1),
         "fit-continuous": lambda: fitted(continuous()),
+        "fit-listed": listed,
         "fit-screened": screened,
         "fit-updated": updated,
         "fit-learned-links": lambda: fitted(like_minded(), learn_trust=discovered),

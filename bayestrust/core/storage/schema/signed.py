@@ -32,6 +32,7 @@ def _link_fit(fields: Fields) -> Record:
         "feature": 0.033,
         "cutpoint": 4.0,
         "slope": 1.0,
+        "drift": 0,
     }
     reputation = {
         "sign_priors": Record("ordinal.Priors", priors | {"noise_shape": 1e5}),
