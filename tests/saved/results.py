@@ -87,7 +87,7 @@ def updated(algorithm=None):
 
 def listed():
     """A fit that has learned its ranker, on a community that drifts and has trends."""
-    fit = fitted(community(drift=0.5, trends=0.5, newcomers=0.3))
+    fit = fitted(community(30, 20, 120, drift=0.5, trends=0.5, newcomers=0.3))
     fit.recommend(fit.users[0])
     return fit
 
@@ -261,6 +261,9 @@ def recipes():
         "reputation-ledger": ledger,
         "reputation-ledger-undated": lambda: bt.reputation.Ledger(
             pd.DataFrame({"provider": list("xyxyx"), "level": ["H", "VL", "M", "L", "H"]})
+        ),
+        "reputation-ledger-upgraded": lambda: bt.load(
+            Path(__file__).parent / "format1" / "reputation-ledger.nc"
         ),
         "reputation-ledger-empty": lambda: bt.reputation.Ledger(),
         "reputation-simulation": lambda: bt.reputation.simulate(
