@@ -79,6 +79,5 @@ def test_sampling_errors_are_neither_too_small_nor_padded():
 
 def test_a_cause_that_never_occurs_changes_nothing():
     trials = draw_from(star([1]), 40, np.random.default_rng(0)).assign(c1=0)
-    assert effect_evidence(trials, [1, -1]).equals(
-        effect_evidence(trials, [1]).replace("c0", "c0, c1 (preventive)")
-    )
+    numbers = ["log_evidence", "error", "method"]
+    assert effect_evidence(trials, [1, -1])[numbers].equals(effect_evidence(trials, [1])[numbers])

@@ -25,7 +25,7 @@ _BLOCK_CELLS = 1_000_000
 _POINTS, _WEIGHTED_POINTS = 1024, 4096
 
 
-class Question(NamedTuple):
+class CausalQuery(NamedTuple):
     """Values are level numbers or standard scores."""
 
     target: int
@@ -33,12 +33,12 @@ class Question(NamedTuple):
     given: Mapping[int, float]
 
 
-class Answers(NamedTuple):
+class QueryDraws(NamedTuple):
     values: np.ndarray  # by draw: each level's probability, or the mean standard score
     effective_points: float  # the draws' mean, where the simulation is weighted; otherwise inf
 
 
-def answer(network: NetworkDraws, question: Question, seed: int) -> Answers:
+def answer(network: NetworkDraws, question: CausalQuery, seed: int) -> QueryDraws:
     by_families = defaultdict(list)
     for number in np.unique(network.graph).tolist():
         by_families[_ancestral(network.structures[number], question)].append(number)
@@ -59,10 +59,10 @@ def answer(network: NetworkDraws, question: Question, seed: int) -> Answers:
             checkpoint(0)
             found[draws[block]], size = _simulate(network, keys, question, draws[block], points)
             sizes += size.tolist()
-    return Answers(found, float(np.mean(sizes)) if sizes else math.inf)
+    return QueryDraws(found, float(np.mean(sizes)) if sizes else math.inf)
 
 
-def _ancestral(structure: Structure, question: Question) -> tuple[FamilyKey, ...]:
+def _ancestral(structure: Structure, question: CausalQuery) -> tuple[FamilyKey, ...]:
     """The families that the answer depends on, parents first. A set variable has none."""
     keys: dict[int, FamilyKey] = {}
 
@@ -77,13 +77,13 @@ def _ancestral(structure: Structure, question: Question) -> tuple[FamilyKey, ...
     return tuple(keys.values())
 
 
-def _free(key: FamilyKey, question: Question) -> list[int]:
+def _free(key: FamilyKey, question: CausalQuery) -> list[int]:
     members = (*positions(key[1]), key[0])
     return sorted(k for k in members if k not in question.do and k not in question.given)
 
 
 def _plan(
-    network: NetworkDraws, keys: tuple[FamilyKey, ...], question: Question
+    network: NetworkDraws, keys: tuple[FamilyKey, ...], question: CausalQuery
 ) -> tuple[list[int], int] | None:
     """An order of elimination, smallest table first, and the largest table; if there is one."""
     data, scopes = network.data, [set(_free(key, question)) for key in keys]
@@ -107,7 +107,7 @@ def _plan(
 def _eliminate(
     network: NetworkDraws,
     keys: tuple[FamilyKey, ...],
-    question: Question,
+    question: CausalQuery,
     draws: np.ndarray,
     order: list[int],
 ) -> np.ndarray:
@@ -134,7 +134,7 @@ def _eliminate(
     return product / product.sum(axis=1, keepdims=True)
 
 
-def _sobol(n_variables: int, question: Question, seed: int) -> np.ndarray:
+def _sobol(n_variables: int, question: CausalQuery, seed: int) -> np.ndarray:
     from scipy.stats.qmc import Sobol
 
     points = Sobol(n_variables, rng=seed).random(_WEIGHTED_POINTS if question.given else _POINTS)
@@ -144,7 +144,7 @@ def _sobol(n_variables: int, question: Question, seed: int) -> np.ndarray:
 def _simulate(
     network: NetworkDraws,
     keys: tuple[FamilyKey, ...],
-    question: Question,
+    question: CausalQuery,
     draws: np.ndarray,
     points: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:

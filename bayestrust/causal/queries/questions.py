@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayestrust.causal.observations import Observations
 from bayestrust.causal.queries.draws import NetworkDraws
-from bayestrust.causal.queries.inference import Question, answer
+from bayestrust.causal.queries.inference import CausalQuery, answer
 from bayestrust.causal.queries.strengths import edge_strengths, typical_contrast
 from bayestrust.core.checks import check_count, check_limit, check_prob, check_seed
 from bayestrust.core.display import printable
@@ -222,8 +222,10 @@ def _interval(samples: np.ndarray, prob: float) -> tuple[Any, ...]:
     return samples.mean(axis=0), *np.quantile(samples, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
 
 
-def _question(data: Observations, variable: Hashable, do: Any, given: Any) -> Question:
-    question = Question(data.position(variable), coded(data, do, "do"), coded(data, given, "given"))
+def _question(data: Observations, variable: Hashable, do: Any, given: Any) -> CausalQuery:
+    question = CausalQuery(
+        data.position(variable), coded(data, do, "do"), coded(data, given, "given")
+    )
     named = [question.target, *question.do, *question.given]
     for k in named:
         if named.count(k) > 1:
@@ -231,7 +233,7 @@ def _question(data: Observations, variable: Hashable, do: Any, given: Any) -> Qu
     return question
 
 
-def _answers(network: NetworkDraws, question: Question, seed: int) -> np.ndarray:
+def _answers(network: NetworkDraws, question: CausalQuery, seed: int) -> np.ndarray:
     """In the variable's own units, but not moved to its centre."""
     values, points = answer(network, question, seed)
     if points < _FEW_POINTS:
