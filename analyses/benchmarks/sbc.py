@@ -1,10 +1,16 @@
 """The tests' simulation-based calibration of the rating model's sampler, with more trials."""
 
+from functools import partial
+
 from analyses.benchmarks.report import publish
 from tests.ordinal.sbc import calibration, dated_trial, trial
 
+# Ranks are uniform only among independent draws, and drift's sds are drawn on every 12th sweep.
+DATED_THIN = 120
+
 if __name__ == "__main__":
-    for name, one, trials in ("sbc", trial, 1500), ("sbc-dated", dated_trial, 400):
+    dated = partial(dated_trial, thin=DATED_THIN)
+    for name, one, trials in ("sbc", trial, 1500), ("sbc-dated", dated, 400):
         p_values, coverage = calibration(one, trials)
         table = p_values.map("p = {:.2f}".format)
         table["90% intervals that hold the true expected rating"] = f"{coverage:.1%}"

@@ -68,8 +68,8 @@ def log_age(age, span):
     return np.log1p(age) / np.log1p(span)
 
 
-def dated_trial(seed: int) -> dict[str, float]:
-    """The same for ratings with times, where the pair is asked about half a span ahead."""
+def dated_trial(seed: int, thin: int = 24) -> dict[str, float]:
+    """`trial` for ratings with times, where the pair is asked about half a span ahead."""
     rng = np.random.default_rng(seed)
     pairs = np.r_[1, ITEMS, ITEMS + 1 + rng.choice((USERS - 1) * ITEMS - 1, 68, replace=False)]
     user, item = np.divmod(pairs, ITEMS)
@@ -90,7 +90,7 @@ def dated_trial(seed: int) -> dict[str, float]:
     level = dict(zip(pairs, np.searchsorted(cutpoints, rng.normal(mean, noise)), strict=False))
     observed.level[:] = [level[pair] for pair in observed.user * ITEMS + observed.item]
 
-    fit = model.sample(Sampling(1, DRAWS, thin=24, warmup=200), seed=seed, n_jobs=1)
+    fit = model.sample(Sampling(1, DRAWS, thin=thin, warmup=8 * thin + 8), seed=seed, n_jobs=1)
     latent, (user_paths, item_paths) = fit.latent(u, i, time=dates), fit.drift.paths
     found, true = latent.mean - fit.cutpoints[1], mean - cutpoints[1]
     quantities = {
