@@ -5,6 +5,7 @@ Name one of the runs at the end of this file as an argument to make it alone.
 
 import sys
 import warnings
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ FITS = {
     "user-cf+posterior": WithPosterior("user-cf", **BRIEF),
 }
 PLAIN = ["user-cf", "trust-weighted", "combinatorial"]
+MIMICRY = {"Copied": "copy", "Blended": "blend"}
 TARGETS, COMMUNITIES = 10, 8
 
 
@@ -63,52 +65,56 @@ def mimics() -> None:
     data, rows = bt.datasets.load("filmtrust"), []
     clean, targets = bt.fit(data, **BRIEF), poor_items(data, 5, TARGETS, 1)
     cases = {
-        "A ring and 20 fooled users": (data, VOUCHED, True),
-        "None": (data, {}, True),
-        "The data has no graph": (data.with_trust(None), {}, True),
-        "None, with `screen=False`": (data, {}, False),
+        ("Copied", "A ring and 20 fooled users"): (data, VOUCHED, True),
+        ("Copied", "None"): (data, {}, True),
+        ("Copied", "The data has no graph"): (data.with_trust(None), {}, True),
+        ("Blended", "A ring and 20 fooled users"): (data, VOUCHED, True),
+        ("Blended", "None"): (data, {}, True),
+        ("Blended", "The data has no graph"): (data.with_trust(None), {}, True),
+        ("Blended", "None, with `screen=False`"): (data, {}, False),
     }
-    for name, (real, links, screen) in cases.items():
-        found = []
+    for names, (real, links, screen) in cases.items():
+        found, mimic = [], MIMICRY[names[0]]
         for seed, target in enumerate(targets):
-            attacked = inject(real, "average", target, mimic=True, seed=seed, **links)
+            attacked = inject(real, "average", target, mimic=mimic, seed=seed, **links)
             pairs = all_pairs(data.users.labels[:200], targets[[seed]])
             after = bt.fit(attacked, screen=screen, **BRIEF).predict(pairs)
             found.append(effect(after, clean.predict(pairs)["mean"].to_numpy()))
         shift, holds, width = np.transpose(found)
         shifts = (f"{value:+.2f}" for value in (shift.mean(), np.median(shift), shift.max()))
-        rows.append([name, *shifts, f"{holds.mean():.0%}", f"{width.mean():.2f}"])
+        rows.append([*names, *shifts, f"{holds.mean():.0%}", f"{width.mean():.2f}"])
     columns = ["Mean shift", "Median", "Worst", "Interval holds the clean mean", "Its width"]
-    publish("attacks-mimic", pd.DataFrame(rows, columns=["The fakes' links", *columns]))
+    publish("attacks-mimic", pd.DataFrame(rows, columns=["Profiles", "The fakes' links", *columns]))
 
 
 def coverage() -> None:
-    cases = {
-        "No attack": (0, True, True),
-        "4 fakes": (4, True, True),
-        "12 fakes": (12, True, True),
-        "40 fakes": (40, True, True),
-        "40 fakes, and the data has no graph": (40, False, True),
-        "40 fakes, with `screen=False`": (40, True, False),
+    cases = {"No attack": (0, None)}
+    for kind, mimic in MIMICRY.items():
+        cases |= {f"{fakes} {kind.lower()} profiles": (fakes, mimic) for fakes in (4, 12, 40)}
+    fits = {
+        "With the graph": (True, True),
+        "Without": (False, True),
+        "`screen=False`": (True, False),
     }
-    found = {name: [] for name in cases}
+    found = defaultdict(list)
     for seed in range(COMMUNITIES):
         data = bt.datasets.simulate(seed=seed, users=300, ratings=6000, links=1800)
         targets = poor_items(data, 8, 4, seed)
         pairs = all_pairs(data.users.labels, targets)
-        for name, (fakes, has_graph, screen) in cases.items():
-            attacked = data if has_graph else data.with_trust(None)
+        for name, (fakes, mimic) in cases.items():
+            attacked = data.replaced(time=None)
             for number, target in enumerate(targets if fakes else []):
-                options = {"profiles": fakes, "mimic": True, "seed": number}
+                options = {"profiles": fakes, "mimic": mimic, "seed": number}
                 attacked = inject(attacked, "average", target, **options)
-            fit = bt.fit(attacked.replaced(time=None), screen=screen)
-            found[name].append(effect(fit.predict(pairs), data.truth.expected_rating(pairs)))
+            for column, (has_graph, screen) in fits.items():
+                fit = bt.fit(attacked if has_graph else attacked.with_trust(None), screen=screen)
+                truth = data.truth.expected_rating(pairs)
+                found[name, column].append(effect(fit.predict(pairs), truth))
     rows = [
-        (name, *"{:+.2f} {:.0%} {:.2f}".format(*np.mean(each, axis=0)).split())
-        for name, each in found.items()
+        [name, *("{:+.2f}, {:.0%}, {:.2f}".format(*np.mean(found[name, c], axis=0)) for c in fits)]
+        for name in cases
     ]
-    columns = ["On each target", "Mean error", "Covered", "Width"]
-    publish("attacks-coverage", pd.DataFrame(rows, columns=columns))
+    publish("attacks-coverage", pd.DataFrame(rows, columns=["On each target", *fits]))
 
 
 def events() -> None:

@@ -183,8 +183,8 @@ def attack(
     filler: Annotated[int | None, opt.option("N", "Other items each fake rates.")] = None,
     ring: Annotated[int, typer.Option(min=0, help="Other fakes that each fake trusts.")] = 0,
     mimic: Annotated[
-        bool, typer.Option("--mimic", help="Copy real users' picks and times.")
-    ] = False,
+        str | None, opt.option("HOW", "copy or blend real users' picks and times.")
+    ] = None,
     n: _Top = 10,
     seed: opt.Seed = 0,
     jobs: opt.Jobs = -1,

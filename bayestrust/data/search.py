@@ -106,17 +106,23 @@ def find_entries(rows: Rows, row: np.ndarray | int, column: np.ndarray | int) ->
 def _find_entries(rows: Rows, row: np.ndarray, column: np.ndarray) -> np.ndarray:
     found = np.empty(len(row), np.int32)
     for pair in range(len(row)):
-        low, high = rows.start[row[pair]], rows.start[row[pair] + 1]
-        found[pair] = -1
-        while low < high:
-            middle = (low + high) // 2
-            if rows.column[middle] == column[pair]:
-                found[pair] = rows.entry[middle]
-                break
-            if rows.column[middle] < column[pair]:
-                low = middle + 1
-            else:
-                high = middle
+        found[pair] = find_entry(rows, row[pair], column[pair])
+    return found
+
+
+@inline_kernel
+def find_entry(rows: Rows, row: int, column: int) -> int:
+    """One of `find_entries`, inside kernels."""
+    low, high, found = rows.start[row], rows.start[row + 1], -1
+    while low < high:
+        middle = (low + high) // 2
+        if rows.column[middle] == column:
+            found = rows.entry[middle]
+            break
+        if rows.column[middle] < column:
+            low = middle + 1
+        else:
+            high = middle
     return found
 
 

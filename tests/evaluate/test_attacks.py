@@ -63,10 +63,22 @@ def test_mimicking_fakes_copy_the_picks_and_times_of_real_users():
         filler = ratings[ratings["item"] != target].groupby("user")
         return {frozenset(zip(own["item"], own["time"], strict=True)) for _, own in filler}
 
-    fake = inject(data, "random", target, profiles=12, mimic=True).ratings[len(data) :]
+    fake = inject(data, "random", target, profiles=12, mimic="copy").ratings[len(data) :]
     assert len(profiles(fake)) > 5 and profiles(fake) <= profiles(real)
     aimed = fake[fake["item"] == target]
     assert aimed["rating"].tolist() == [5] * 12 and aimed["time"].nunique() > 5
+
+
+def test_blending_fakes_pick_as_real_users_do_but_resemble_none():
+    data = bt.datasets.simulate(seed=4)
+    target = data.ratings["item"][0]
+    copied, blended = (
+        inject(data, "random", target, profiles=60, mimic=mimic).ratings[len(data) :]
+        for mimic in ("copy", "blend")
+    )
+    assert set(blended["item"]) == set(copied["item"])
+    real = {frozenset(own) | {target} for _, own in data.ratings.groupby("user")["item"]}
+    assert not real & {frozenset(own) for _, own in blended.groupby("user")["item"]}
 
 
 def test_the_shift_of_an_item_mean_by_hand():
@@ -99,7 +111,8 @@ def test_trust_shields_everyone_but_the_fooled(tmp_path):
         ({"targets": []}, "empty"),
         ({"links": 1000}, "users rate"),
         ({"profiles": 3, "ring": 3}, "only 2 others"),
-        ({"mimic": True, "filler": 5}, "leave filler out"),
+        ({"mimic": "copy", "filler": 5}, "leave filler out"),
+        ({"mimic": True}, "mimic must be"),
         ({"profiles": 10**9}, "limit"),
     ],
 )

@@ -171,7 +171,7 @@ def test_intervals_of_attacked_items_cover_the_truth():
     pairs = pd.DataFrame({"user": data.users.labels}).merge(targets.to_frame(index=False), "cross")
     truth = data.truth.expected_rating(pairs)
     for seed, (target, size) in enumerate(zip(targets, (20, 20, 30, 40), strict=True)):
-        data = inject(data, "average", target, profiles=size, mimic=True, seed=seed)
+        data = inject(data, "average", target, profiles=size, mimic="blend", seed=seed)
 
     def coverage(screen):
         found = bt.fit(data.replaced(time=None), thin=1, screen=screen).predict(pairs)

@@ -12,7 +12,7 @@ from bayestrust.evaluate import inject
 from bayestrust.posterior.shilling.camps import share_a_taste
 from bayestrust.posterior.shilling.evidence import Norms, Tables, log_likelihoods
 from bayestrust.posterior.shilling.screening import Screening
-from bayestrust.posterior.shilling.shape import Shapes, level_shares
+from bayestrust.posterior.shilling.shape import ItemShapes, Shapes
 
 DATED = bt.datasets.simulate(seed=2, drift=0.3)
 DATA = DATED.replaced(time=None)
@@ -60,22 +60,34 @@ def test_the_three_explanations_follow_the_manual(table):
     assert fakes == pytest.approx(sum(k * p for k, p in by_size.items()) / attack)
 
 
-@pytest.mark.parametrize("sink", [False, True])
-def test_the_shape_of_the_other_ratings_follows_the_manual(sink):
-    usual, counts = np.array([0.1, 0.15, 0.2, 0.3, 0.25]), np.array([2, 0, 1, 3])
+SPREADS = np.array([0.3, 0.45, 0.65, 0.9, 1.25, 1.75, 2.5, 4.0])
 
-    def plain(share):
-        cutpoints = norm.ppf(usual.cumsum()[:-1])
-        mean = cutpoints[-1] + norm.ppf(share)
-        graded = np.diff(norm.cdf(cutpoints - mean), prepend=0) / (1 - share)
-        each = [dirichlet_multinomial.pmf(counts, 10 * p, 6) for p in (graded, usual[:-1] / 0.75)]
-        return np.log(np.dot([0.9, 0.1], each))
 
-    step, level = -1 if sink else 1, np.arange(4).repeat(counts)
-    expected = level_shares(usual[::step], (np.arange(5) == 4)[::step])[None]
-    shapes = Shapes.of(level * 0, 4 - level if sink else level, np.array([0]), expected)
+def test_the_shape_of_the_other_ratings_follows_the_manual():
+    usual, counts = np.array([0.1, 0.15, 0.2, 0.3]), np.array([2, 0, 1, 3])
+    weights = np.arange(1, 9) / 36
+
+    def plain(share, spread):
+        cutpoints = norm.ppf(usual.cumsum())
+        mean = cutpoints[-1] + spread * norm.ppf(share)
+        graded = np.diff(norm.cdf(cutpoints, mean, spread), prepend=0) / (1 - share) + usual / 1000
+        return dirichlet_multinomial.pmf(counts, 100 * graded / graded.sum(), 6)
+
+    shapes = Shapes(ItemShapes(usual, weights).log_probability(counts[None]))
     many, few = shapes.given(np.array([0, 0]), np.array([75, 2]), np.array([6, 6]))
-    assert many - few == pytest.approx(plain(75.5 / 82) - plain(2.5 / 9), abs=0.02)
+    expected = [weights @ [plain(share, s) for s in SPREADS] for share in (75.5 / 82, 2.5 / 9)]
+    assert many - few == pytest.approx(np.log(expected[0] / expected[1]), abs=0.02)
+
+
+@pytest.mark.parametrize("polarising", [0.0, 0.3])
+def test_the_share_of_items_that_polarise_is_learned(polarising):
+    rng = np.random.default_rng(0)
+    spread = np.where(rng.random(1000) < polarising, 3.0, 0.8)
+    score = rng.normal(rng.normal(0, 0.4, 1000), spread, (80, 1000))
+    level = np.digitize(score, [-1.5, -0.7, 0.1, 0.9])
+    counts = (level[..., None] == np.arange(5)).sum(axis=0)
+    learned = ItemShapes.of(counts, 4).spread_shares
+    assert learned[SPREADS > 1.2].sum() == pytest.approx(polarising, abs=0.05)
 
 
 def caught(attacked):
@@ -85,7 +97,7 @@ def caught(attacked):
 
 
 @pytest.mark.parametrize("attack", ["random", "average", "bandwagon", "segment", "love-hate"])
-@pytest.mark.parametrize("mimic", [False, True])
+@pytest.mark.parametrize("mimic", [None, "copy", "blend"])
 def test_coordination_gives_every_attack_away_without_links_or_times(attack, mimic):
     targets = LOVED if attack == "love-hate" else POOR
     fakes, honest = caught(inject(BARE, attack, targets, profiles=40, mimic=mimic))
@@ -93,7 +105,7 @@ def test_coordination_gives_every_attack_away_without_links_or_times(attack, mim
 
 
 def test_trust_or_timing_alone_gives_away_fakes_that_share_nothing_else():
-    attacked = inject(DATED, "average", POOR[0], profiles=40, mimic=True)
+    attacked = inject(DATED, "average", POOR[0], profiles=40, mimic="blend")
     is_aimed = attacked.user >= len(DATA.users)
     is_aimed &= attacked.item == DATA.items.code(POOR[0])
     in_a_burst = attacked.replaced(time=np.where(is_aimed, DATED.time[4000], attacked.time))
@@ -104,17 +116,23 @@ def test_trust_or_timing_alone_gives_away_fakes_that_share_nothing_else():
 
 
 def test_a_ring_that_has_won_trust_is_given_away_by_its_links():
-    attacked = inject(DATA, "average", POOR[0], profiles=40, mimic=True, ring=3, links=120)
+    attacked = inject(DATA, "average", POOR[0], profiles=40, mimic="blend", ring=3, links=120)
     assert (Screening.of(attacked).trusted >= len(DATA.users)).sum() == 40
     fakes, honest = caught(attacked)
     assert fakes >= 37 and honest <= 3
 
 
+def test_the_fakes_of_a_clear_attack_are_beyond_doubt_though_some_have_won_trust():
+    attacked = inject(DATA, "average", POOR[0], profiles=150, ring=3, links=20)
+    assert DATA.items.code(POOR[0]) not in Screening.of(attacked).doubted_items
+
+
 def test_without_a_graph_a_spike_is_doubted_but_never_set_aside():
     target = RECORD.query("6 <= size <= 10")["mean"].idxmin()
-    screening = Screening.of(inject(BARE, "average", target, profiles=80, mimic=True))
+    screening = Screening.of(inject(BARE, "average", target, profiles=80, mimic="blend"))
     assert not len(screening.set_aside_users)
-    assert screening.doubted_items.tolist() == [BARE.items.code(target)]
+    clear = screening.suspects.select(screening.suspects.probability > 0.1)
+    assert clear.item.tolist() == [BARE.items.code(target)] * 80
 
 
 def test_a_second_attack_on_one_item_is_found_behind_the_first():

@@ -14,6 +14,7 @@ from bayestrust.data.ids import is_one_id
 from bayestrust.data.sparse import elements_of
 
 ATTACKS = ("random", "average", "bandwagon", "segment", "love-hate")
+MIMICRY = ("copy", "blend")
 MAX_FAKE_ROWS = 100_000_000
 _SELECTED_ITEMS = 5  # the popular or similar items that a bandwagon or segment profile praises
 _SHARE_OF_RATERS = 0.05
@@ -28,7 +29,7 @@ def inject(
     filler: int | None = None,
     links: int = 0,
     ring: int = 0,
-    mimic: bool = False,
+    mimic: str | None = None,
     seed: int = 0,
 ) -> Dataset:
     """Add a shilling attack to a copy of the data: fake users who push or sink some items.
@@ -53,9 +54,10 @@ def inject(
         Number of real users who are fooled into trusting one fake each.
     ring : int
         Number of other fakes that each fake trusts.
-    mimic : bool
-        Whether each fake copies its filler items, and its times, from a random real user. The
-        fakes then stand out neither by their picks nor by arriving together.
+    mimic : {"copy", "blend"}, optional
+        With "copy", each fake takes its filler items, and its times, from a random real user. The
+        fakes then stand out neither by obscure picks nor by arriving together. With "blend" they
+        also shuffle those items among themselves, so that none resembles any one user.
     seed : int
         Seed of the random numbers.
 
@@ -74,6 +76,8 @@ def inject(
     """
     check_data(data)
     check_choice(attack, ATTACKS, "attack")
+    if mimic is not None:
+        check_choice(mimic, MIMICRY, "mimic")
     if mimic and filler is not None:
         raise InputError("with mimic, each fake's filler is a real user's; leave filler out")
     target, raters = target_codes(data, targets), np.unique(data.user)
@@ -97,7 +101,7 @@ def inject(
     rng, fakes = np.random.default_rng(seed), _fake_ids(data, profiles)
     fixed = np.r_[target, _selected_items(data, attack, target)]
     picks = (
-        _copied_picks(data, fixed, rng.choice(raters, profiles), rng)
+        _copied_picks(data, fixed, rng.choice(raters, profiles), mimic, rng)
         if mimic
         else _random_picks(data, fixed, (profiles, filler), rng)
     )
@@ -146,7 +150,7 @@ def _random_picks(
 
 
 def _copied_picks(
-    data: Dataset, fixed: np.ndarray, models: np.ndarray, rng: np.random.Generator
+    data: Dataset, fixed: np.ndarray, models: np.ndarray, mimic: str, rng: np.random.Generator
 ) -> pd.DataFrame:
     """As `_random_picks`, with the filler and the times of these users."""
     by_user = data.by_user
@@ -156,9 +160,13 @@ def _copied_picks(
     aimed = np.arange(len(models)).repeat(len(fixed))
     moment = rng.integers(by_user.start[models[aimed]], by_user.start[models[aimed] + 1])
     row = by_user.entry[np.r_[moment, element[is_filler]]]
-    item = np.r_[np.tile(fixed, len(models)), by_user.column[element[is_filler]]]
+    filler = by_user.column[element[is_filler]]
+    item = np.r_[
+        np.tile(fixed, len(models)), filler if mimic == "copy" else rng.permutation(filler)
+    ]
     time = {} if data.time is None else {"time": data.time[row]}
-    return pd.DataFrame({"user": np.r_[aimed, fake[is_filler]], "item": item, **time})
+    picks = pd.DataFrame({"user": np.r_[aimed, fake[is_filler]], "item": item, **time})
+    return picks.drop_duplicates(["user", "item"])
 
 
 def _fake_ratings(

@@ -112,7 +112,7 @@ def simulate_attacks(
     profiles: int | None = None,
     filler: int | None = None,
     ring: int = 0,
-    mimic: bool = False,
+    mimic: str | None = None,
     users: int = 200,
     n: int = 10,
     seed: int = 0,
@@ -143,8 +143,8 @@ def simulate_attacks(
         Number of random items that each fake also rates; by default as many as the average user.
     ring : int
         Number of other fakes that each fake trusts.
-    mimic : bool
-        Whether each fake copies its filler items, and its times, from a random real user.
+    mimic : {"copy", "blend"}, optional
+        How the fakes take their filler items and their times from real users, as in `inject`.
     users : int
         Number of random users, besides the fooled ones, on whom the effect is measured.
     n : int

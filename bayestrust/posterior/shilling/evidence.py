@@ -14,7 +14,7 @@ Each also has to account for the levels of the cohort's other ratings (`shape`).
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaln, expit, gammaln, logit
@@ -52,7 +52,7 @@ class Tables(NamedTuple):
     def rest(self) -> np.ndarray:
         return self.rest_in + self.rest_out
 
-    def select(self, which: np.ndarray | tuple[np.ndarray, ...]) -> Tables:
+    def select(self, which: np.ndarray | tuple[Any, ...]) -> Tables:
         return Tables(*(count[which] for count in self))
 
 
@@ -81,14 +81,18 @@ class Norms(NamedTuple):
         c[:, 0, 0], d[:, 0, 0] = a[:, 0, 0], b[:, 0, 0]
         return cls(*_fit_beta(a + b, total), *_fit_beta(c, c + d), leaning, audience)
 
-    def select(self, which: np.ndarray | tuple[np.ndarray, ...]) -> Norms:
+    def select(self, which: np.ndarray | tuple[Any, ...]) -> Norms:
         return Norms(*(value[which] for value in self))
+
+
+def conflict(tables: Tables, norms: Norms) -> np.ndarray:
+    """By how many standard deviations `cohort_in` exceeds what the rest's ratings suggest."""
+    return _z(tables.cohort_in, tables.cohort, *_cohort_rate(tables.rest_in, tables.rest, norms))
 
 
 def stands_out(tables: Tables, norms: Norms) -> np.ndarray:
     """A quick test that spares most tables the full sum: is `cohort_in` far above the expected?"""
-    rate, concentration = _cohort_rate(tables.rest_in, tables.rest, norms)
-    in_conflict = _z(tables.cohort_in, tables.cohort, rate, concentration) > _LEAST_Z
+    in_conflict = conflict(tables, norms) > _LEAST_Z
     total = tables.cohort + tables.rest
     too_many = _z(tables.cohort, total, norms.share_mean, norms.share_concentration) > _LEAST_Z
     nearly_all = tables.cohort_in >= 0.9 * tables.cohort

@@ -9,6 +9,7 @@ from bayestrust.data.dataset import Dataset
 from bayestrust.data.search import find_entries
 from bayestrust.data.sparse import elements_of, lengths
 from bayestrust.posterior.shilling.scan import Cohorts, Finding
+from bayestrust.posterior.shilling.traits import TRAITS
 
 _MOST_SHARED_ITEMS = 20
 _ITERATIONS = 8
@@ -46,10 +47,22 @@ def membership(data: Dataset, cohorts: Cohorts, finding: Finding) -> tuple[np.nd
         of_honest = (features @ (1 - fake) + 0.5) / ((1 - fake).sum() + 1)
         log_odds = prior + np.log(of_fakes / of_honest) @ features
         log_odds += np.log((1 - of_fakes) / (1 - of_honest)) @ (1 - features)
+        if TRAITS[finding.trait] == "any" and finding.probability < 0.5:
+            # The features then differ mostly by chance, which must not set the number of fakes.
+            log_odds = _with_mean(log_odds, in_cohort, inside)
         fake = in_band * expit(log_odds)
         # Unchecked, the class could wander off to some large group of honest people.
         fake[~in_cohort] *= min(1, finding.fakes / 2 / max(fake[~in_cohort].sum(), 1))
     return user[in_band], fake[in_band]
+
+
+def _with_mean(log_odds: np.ndarray, among: np.ndarray, mean: float) -> np.ndarray:
+    """All the log odds, shifted alike so that the probabilities `among` some have this mean."""
+    from scipy.optimize import brentq
+
+    own = log_odds[among]
+    bounds = logit(mean) - own.max() - 1, logit(mean) - own.min() + 1
+    return log_odds + brentq(lambda shift: expit(own + shift).mean() - mean, *bounds)
 
 
 def _shared_opinions(data: Dataset, user: np.ndarray, is_in: np.ndarray, item: int) -> np.ndarray:

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bayestrust.data.dataset import Dataset
-from bayestrust.data.sparse import ragged_range
-from bayestrust.posterior.shilling.evidence import Norms, Tables, log_likelihoods, stands_out
-from bayestrust.posterior.shilling.shape import Shapes, level_shares
+from bayestrust.posterior.shilling.evidence import (
+    LEAST_FAKES,
+    Norms,
+    Tables,
+    conflict,
+    log_likelihoods,
+    stands_out,
+)
+from bayestrust.posterior.shilling.shape import ItemShapes, Shapes
 from bayestrust.posterior.shilling.traits import (
     EXTREME,
     NEAR,
@@ -18,16 +25,20 @@ from bayestrust.posterior.shilling.traits import (
     Yardsticks,
     best_of_each,
     grades,
+    steps,
 )
 
-ATTACK_RATE, _CROWD_RATE = 1e-3, 5e-3  # the prior odds that an item has had one
+ATTACK_RATE = 1e-3  # the prior odds that an item has had one
+# The same for a crowd with each trait. Honest people hardly ever copy a profile.
+_CROWD_RATE = np.array([5e-6 if trait == "copied profile" else 5e-3 for trait in TRAITS])
 # How attacks divide between the bands, and between all accounts and untrusted ones.
 BANDS, _BAND_PRIOR = (EXTREME, NEAR), np.array([0.5, 0.5])
 _UNTRUSTED_PRIOR = 0.8
 _TRACELESS = 0.25  # the odds that fakes share no trait, but for a lack of trust
-# Without a graph their cohort is then all the raters. An item that polarises honestly looks just
-# the same, so that cohort's odds stay below a limit.
-_MOST_TRACELESS_ODDS = 0.2
+# Nobody knows those rates. Needless doubt costs only width, so it is raised at rates this many
+# times higher. Its odds level off under 1, and so never set an account aside.
+_WARINESS, _MOST_WARY_ODDS = 10.0, 0.95
+_LEAST_WARY_Z, _LEAST_GAP = 1.5, 2.0  # a table under both is spared the full sum
 _MOST_LOG_ODDS = 200.0
 
 
@@ -41,8 +52,8 @@ class Cohorts(NamedTuple):
     is_untrusted: np.ndarray  # (ratings,)
     grade: np.ndarray  # (directions, ratings)
     traits: np.ndarray  # (directions, traits, ratings)
+    counts: np.ndarray  # of each cohort's ratings: direction, trait, trust, step and item
     tables: Tables
-    usual_levels: np.ndarray
 
     @classmethod
     def of(
@@ -51,16 +62,18 @@ class Cohorts(NamedTuple):
         grade_of = grades(len(data.scale))
         grade = grade_of[:, audience.level]
         traits = np.array([audience.traits(data, of_way, yardsticks) for of_way in grade_of])
-        items = len(audience.items)
-        counts = np.empty((2, len(TRAITS), 2, 3, items), np.int32)
-        for way, cell in enumerate((is_untrusted * 3 + grade) * items + audience.position):
+        step = steps(len(data.scale))
+        items, size = len(audience.items), step.max() + 1
+        counts = np.empty((2, len(TRAITS), 2, size, items), np.int32)
+        cells = (is_untrusted * size + step[:, audience.level]) * items + audience.position
+        for way, cell in enumerate(cells):
             for trait, has_it in enumerate(traits[way]):
-                counts[way, trait].flat = np.bincount(cell[has_it], minlength=6 * items)
+                counts[way, trait].flat = np.bincount(cell[has_it], minlength=2 * size * items)
         counts[:, :, 0] += counts[:, :, 1]
-        at_least = counts[:, :, :, ::-1].cumsum(axis=3)
-        inside, outside = at_least[:, :, :, :2], at_least[:, :, :, 2:] - at_least[:, :, :, :2]
+        inside = np.stack([counts[..., first:, :].sum(3) for first in _first_steps(size)], axis=3)
+        outside = counts.sum(axis=3, keepdims=True) - inside
         tables = Tables(inside, outside, inside[:, :1, :1] - inside, outside[:, :1, :1] - outside)
-        return cls(audience, is_untrusted, grade, traits, tables, yardsticks.usual_levels)
+        return cls(audience, is_untrusted, grade, traits, counts, tables)
 
     def cohort_of(self, finding: Finding) -> tuple[slice, np.ndarray]:
         """The ratings of a finding's item, and which of them are in its cohort and its band."""
@@ -69,19 +82,24 @@ class Cohorts(NamedTuple):
         has_trait = self.traits[finding.direction, finding.trait, rows]
         return rows, in_band & has_trait & (self.is_untrusted[rows] >= finding.only_untrusted)
 
-    def shapes(self, which: tuple[np.ndarray, ...]) -> Shapes:
+    def item_shapes(self) -> tuple[ItemShapes, ...]:
+        """What these items show of honest shapes, for each direction and then each band."""
+        firsts = _first_steps(self.counts.shape[3])
+        return tuple(
+            ItemShapes.of(way.T, first) for way in self.counts[:, 0, 0] for first in firsts
+        )
+
+    def shapes(self, which: Sequence[np.ndarray], honest: tuple[ItemShapes, ...]) -> Shapes:
         """The shapes of some tables, given by their places on the five axes."""
         way, trait, trust, band, position = which
-        start = np.searchsorted(self.audience.position, np.arange(len(self.audience.items) + 1))
-        table, row = ragged_range(np.diff(start)[position])
-        row += start[position[table]]
-        kept = self.grade[way[table], row] < np.take(BANDS, band)[table]
-        table, row = table[kept], row[kept]
-        kept = self.traits[way[table], trait[table], row] & (self.is_untrusted[row] >= trust[table])
-        in_band = [of_way >= least for of_way in grades(len(self.usual_levels)) for least in BANDS]
-        expected = np.array([level_shares(self.usual_levels, each) for each in in_band])
-        level = self.audience.level[row[kept]]
-        return Shapes.of(table[kept], level, way * len(BANDS) + band, expected)
+        counts, kind = self.counts[way, trait, trust, :, position], way * len(BANDS) + band
+        parts = [each.log_probability(counts[kind == k]) for k, each in enumerate(honest)]
+        return Shapes(np.concatenate(parts)[np.argsort(np.argsort(kind, kind="stable"))])
+
+
+def _first_steps(size: int) -> np.ndarray:
+    """The step at which each band begins."""
+    return np.searchsorted(grades(size)[0], BANDS)
 
 
 class Finding(NamedTuple):
@@ -96,25 +114,35 @@ class Finding(NamedTuple):
     fakes: float
 
 
-def scan(cohorts: Cohorts, norms: Norms, has_trust: bool, least: float) -> list[Finding]:
+def scan(
+    cohorts: Cohorts, norms: Norms, honest: tuple[ItemShapes, ...], has_trust: bool, least: float
+) -> list[Finding]:
     """The items whose probability of an attack is at least `least`, the largest attack first."""
-    prior = _cohort_prior(has_trust, cohorts.audience.day is not None)
+    prior = _cohort_prior(has_trust, cohorts.audience.day is not None)[..., None] * _BAND_PRIOR
+    # The wary prior adds as many attacks again that leave no trace, even where nobody is trusted.
+    traceless, wary_prior = (0, int(has_trust), 0), prior.copy()
+    wary_prior[traceless] += 1
     for_all_items = Norms(*(value[..., None] for value in norms))
-    found = np.nonzero(stands_out(cohorts.tables, for_all_items) & (prior > 0)[:, :, None, None])
-    way, trait, trust, band, position = found
+    is_due = stands_out(cohorts.tables, for_all_items) & (prior > 0)[..., None]
+    is_due[:, *traceless] |= _has_spike(cohorts, for_all_items, honest, traceless)
+    way, trait, trust, band, position = found = np.nonzero(is_due)
     if not len(position):
         return []
     ordinary, crowd, attack, fakes = log_likelihoods(
-        cohorts.tables.select(found), norms.select(found[:-1]), cohorts.shapes(found)
+        cohorts.tables.select(found), norms.select(found[:-1]), cohorts.shapes(found, honest)
     )
-    share = prior[trait, trust]
-    honest = np.logaddexp(ordinary, np.log(_CROWD_RATE) + crowd)
-    log_odds = np.log(ATTACK_RATE * share * _BAND_PRIOR[band] / 2) + attack - honest
-    is_everyone = (trait == 0) & (trust == 0)
-    log_odds[is_everyone] = -np.logaddexp(-log_odds[is_everyone], -np.log(_MOST_TRACELESS_ODDS))
+
+    def odds(share: np.ndarray, wariness: float) -> np.ndarray:
+        if_honest = np.logaddexp(ordinary, np.log(wariness * _CROWD_RATE[trait]) + crowd)
+        factor = np.exp((attack - if_honest).clip(max=_MOST_LOG_ODDS))
+        return wariness * ATTACK_RATE * share[trait, trust, band] / 2 * factor
+
     side, sides = 2 * position + way, 2 * len(cohorts.audience.items)
-    total = np.bincount(side, np.exp(log_odds.clip(max=_MOST_LOG_ODDS)), sides)
-    probability, likeliest = total / (1 + total), best_of_each(side, log_odds, sides)
+    plain, wary = odds(prior, 1), odds(wary_prior, _WARINESS)
+    total, wary_total = np.bincount(side, plain, sides), np.bincount(side, wary, sides)
+    wary_total /= 1 + wary_total / _MOST_WARY_ODDS
+    likeliest = best_of_each(side, np.where((total > wary_total)[side], plain, wary), sides)
+    probability = 1 - 1 / (1 + np.maximum(total, wary_total))
     # Beside many fakes, the honest few look like an attack the other way. The larger side is taken.
     expected_fakes = np.where(probability >= least, probability * fakes[likeliest], 0)
     chosen = 2 * np.arange(sides // 2) + expected_fakes.reshape(-1, 2).argmax(axis=1)
@@ -126,6 +154,19 @@ def scan(cohorts: Cohorts, norms: Norms, has_trust: bool, least: float) -> list[
     ]
 
 
+def _has_spike(
+    cohorts: Cohorts, norms: Norms, honest: tuple[ItemShapes, ...], kind: tuple[int, int, int]
+) -> np.ndarray:
+    """Whether a cohort is often in the band, or has a gap below it, as (directions, items)."""
+    tables, its_norms = cohorts.tables.select(np.s_[:, *kind]), norms.select(np.s_[:, *kind])
+    has_spike = conflict(tables, its_norms) > _LEAST_WARY_Z
+    is_large = tables.cohort_in >= LEAST_FAKES
+    way, position = rest = np.nonzero(is_large & ~has_spike)
+    shapes = cohorts.shapes(np.broadcast_arrays(way, *kind, position), honest)
+    has_spike[rest] = shapes.gap(tables.cohort_in[rest], tables.cohort_out[rest]) > _LEAST_GAP
+    return has_spike & is_large
+
+
 def _cohort_prior(has_trust: bool, has_times: bool) -> np.ndarray:
     """The share of attacks in each cohort that the data can show, as (traits, trust)."""
     can_be_seen = [has_times or "burst" not in trait for trait in TRAITS]
@@ -133,5 +174,5 @@ def _cohort_prior(has_trust: bool, has_times: bool) -> np.ndarray:
     # A ring that trust does not reach is among the untrusted already.
     prior[TRAITS.index("same friends")] = has_trust, 0
     prior[0, 0] = 0
-    prior[0, int(has_trust)] += _TRACELESS * prior.sum()
+    prior[0, 1] += has_trust * _TRACELESS * prior.sum()
     return prior / prior.sum()

@@ -20,6 +20,7 @@ from bayestrust.posterior.shilling.camps import rates_all_alike, share_a_taste
 from bayestrust.posterior.shilling.evidence import LEAST_FAKES, Norms
 from bayestrust.posterior.shilling.members import membership
 from bayestrust.posterior.shilling.scan import Cohorts, scan
+from bayestrust.posterior.shilling.shape import ItemShapes
 from bayestrust.posterior.shilling.traits import TRAITS, ItemRaters, Yardsticks
 from bayestrust.trust.propagation.rings import NO_RING
 from bayestrust.trust.propagation.standing import Standing, credibility
@@ -59,6 +60,7 @@ class Screening:
 
     yardsticks: Yardsticks
     norms: Norms
+    item_shapes: tuple[ItemShapes, ...]
     trusted: np.ndarray  # the codes of the trusted users
     link_rows: int  # how many links, old versions too, had been given when they were found
     suspects: Suspects
@@ -69,7 +71,8 @@ class Screening:
         counts = np.bincount(data.item)
         cohorts = _cohorts(data, np.flatnonzero(counts >= LEAST_FAKES), yardsticks, trusted)
         norms = Norms.of(cohorts.tables, np.median(counts[counts > 0]))
-        blank = cls(yardsticks, norms, trusted, _link_rows(data.links), Suspects.concatenate([]))
+        learned = yardsticks, norms, cohorts.item_shapes(), trusted, _link_rows(data.links)
+        blank = cls(*learned, Suspects.concatenate([]))
         found = blank._with_findings(data, cohorts)
         aside, raters = len(found.set_aside_users), np.count_nonzero(np.bincount(data.user))
         if 2 * aside > raters:
@@ -144,7 +147,9 @@ class Screening:
         _note_attacks(self.suspects, attack_size)
         for _ in range(_MOST_ROUNDS):
             again = []
-            for finding in scan(cohorts, self.norms, len(self.trusted) > 0, NEGLIGIBLE):
+            for finding in scan(
+                cohorts, self.norms, self.item_shapes, len(self.trusted) > 0, NEGLIGIBLE
+            ):
                 item = cohorts.audience.items[finding.position]
                 rows, in_cohort = cohorts.cohort_of(finding)
                 if rates_all_alike(data, cohorts, finding):

@@ -11,11 +11,13 @@ from bayestrust.data.dataset import Dataset
 from bayestrust.data.search import find_entries
 from bayestrust.data.sparse import elements_of, lengths, pair_keys, ragged_range, split_keys
 from bayestrust.ordinal.drift.timeline import Clock, is_dated
+from bayestrust.posterior.shilling.copies import originals
 
 PUSH, SINK = 0, 1
 # A rating's grade: how near it lies to the end of the scale that an attack aims for.
 FAR, NEAR, EXTREME = range(3)
 _GRADE_EDGES = 0.7, 0.9  # as shares of the way along the levels
+_MOST_STEPS = 10  # a finer scale is read in tenths
 
 TRAITS = (
     "any",
@@ -26,6 +28,7 @@ TRAITS = (
     "few ratings",
     "obscure items",
     "same friends",
+    "copied profile",
 )
 _BURST_DAYS = 2, 30
 _FEW_RATINGS = 3
@@ -41,7 +44,6 @@ class Yardsticks(NamedTuple):
     clock: Clock | None  # None without times
     obscure_count: int  # an item with at most so many ratings is obscure
     longest_profile: int  # longer ones share items with everyone, so they do not count as sharing
-    usual_levels: np.ndarray  # each level's share of all ratings
 
     @classmethod
     def of(cls, data: Dataset) -> Yardsticks:
@@ -49,8 +51,7 @@ class Yardsticks(NamedTuple):
         obscure = np.searchsorted(ratings_by_count.cumsum(), _OBSCURE_SHARE * len(data))
         clock = Clock.of(data.time) if data.time is not None and is_dated(data.time) else None
         mean_profile = len(data) // np.count_nonzero(np.bincount(data.user))
-        levels = np.bincount(data.level, minlength=len(data.scale)) + 1
-        return cls(clock, int(obscure), 50 + 3 * int(mean_profile), levels / levels.sum())
+        return cls(clock, int(obscure), 50 + 3 * int(mean_profile))
 
 
 class ItemRaters(NamedTuple):
@@ -63,6 +64,7 @@ class ItemRaters(NamedTuple):
     day: np.ndarray | None
     has_few_ratings: np.ndarray
     picks_obscure_items: np.ndarray
+    departs_from_original: np.ndarray  # the rater's items are another's, who did not rate this one
 
     @classmethod
     def of(
@@ -86,7 +88,12 @@ class ItemRaters(NamedTuple):
         others = lengths(data.by_user, user) - 1
         level = data.scale.level_of(data.rating[row])
         picks_obscure = obscure > 2 * _OBSCURE_SHARE * others
-        return cls(items, position, user, level, day, others < _FEW_RATINGS, picks_obscure)
+        original = originals(data, users)[of_rating]
+        departs = original >= 0
+        departs[departs] = (
+            find_entries(data.by_user, original[departs], data.item[row[departs]]) < 0
+        )
+        return cls(items, position, user, level, day, others < _FEW_RATINGS, picks_obscure, departs)
 
     def traits(self, data: Dataset, grade_of: np.ndarray, yardsticks: Yardsticks) -> np.ndarray:
         """Whether each rating has each of `TRAITS`, as (traits, ratings)."""
@@ -99,6 +106,7 @@ class ItemRaters(NamedTuple):
                 self.has_few_ratings,
                 self.picks_obscure_items,
                 self._with_friends(data, is_extreme),
+                self.departs_from_original,
             ]
         )
 
@@ -188,10 +196,21 @@ def _repeated(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return *split_keys(keys), spare + gap
 
 
+def steps(levels: int) -> np.ndarray:
+    """Each level's step toward the aim, in a row for `PUSH` and one for `SINK`.
+
+    >>> steps(12)[PUSH].tolist()
+    [0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9]
+    """
+    count = min(levels, _MOST_STEPS)
+    of_level = np.minimum(np.arange(levels) * count // (levels - 1), count - 1)
+    return np.array([of_level, of_level[::-1]])
+
+
 def grades(levels: int) -> np.ndarray:
     """Each level's grade, in a row for `PUSH` and one for `SINK`."""
-    of_level = np.searchsorted(_GRADE_EDGES, np.linspace(0, 1, levels), side="right")
-    return np.array([of_level, of_level[::-1]])
+    of_step = np.searchsorted(_GRADE_EDGES, np.linspace(0, 1, min(levels, _MOST_STEPS)), "right")
+    return of_step[steps(levels)]
 
 
 def best_of_each(group: np.ndarray, score: np.ndarray, groups: int) -> np.ndarray:

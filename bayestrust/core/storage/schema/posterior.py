@@ -33,7 +33,11 @@ TYPES = {
         "posterior.response_style.ResponseStyle", "given expected strengths strength_log_sd"
     ),
     "posterior.Screening": StoredType(
-        "posterior.shilling.screening.Screening", "yardsticks norms trusted link_rows suspects"
+        "posterior.shilling.screening.Screening",
+        "yardsticks norms item_shapes trusted link_rows suspects",
+    ),
+    "posterior.ShillingItemShapes": StoredType(
+        "posterior.shilling.shape.ItemShapes", "usual spread_shares"
     ),
     "posterior.ShillingNorms": StoredType(
         "posterior.shilling.evidence.Norms",
@@ -44,7 +48,7 @@ TYPES = {
         "item user probability membership direction trait only_untrusted",
     ),
     "posterior.ShillingYardsticks": StoredType(
-        "posterior.shilling.traits.Yardsticks", "clock obscure_count longest_profile usual_levels"
+        "posterior.shilling.traits.Yardsticks", "clock obscure_count longest_profile"
     ),
     "posterior.SignalWeights": StoredType(
         "posterior.signals.stacking.SignalWeights",
