@@ -56,11 +56,11 @@ def links(
     asked = pairs and reader.side_table(pairs, "source", "target", optional={"time": "time"})
     if not looks_saved(file):
         fit = bt.fit_links(reader.links_alone(file), seed=seed, n_jobs=jobs)
-        fit = replace(fit, max_weight=reader.max_weight)  # the reader has divided by it
+        fit = replace(fit, max_weight=reader.divisor)  # the reader has divided by it
     elif not isinstance(fit := bt.load(file), bt.trust.LinkFit):
         raise InputError(f"{file} holds a saved {type(fit).__name__}, not a fit of links")
     if add is not None:
-        divisor = reader.max_weight if reader.max_weight != 1 else fit.max_weight or 1
+        divisor = (fit.max_weight or 1) if reader.max_weight is None else reader.max_weight
         new = replace(reader, max_weight=divisor).links_alone(add)
         fit = replace(fit.update(new, max_weight=1, n_jobs=jobs), max_weight=divisor)
     if save is not None:

@@ -77,7 +77,7 @@ class Reader:
     ] = False
     user_features: Annotated[Path | None, option("FILE", "A column user, and any others.")] = None
     item_features: Annotated[Path | None, option("FILE", "A column item, and any others.")] = None
-    max_weight: Annotated[float, typer.Option(help="Link weights are divided by this.")] = 1.0
+    max_weight: Annotated[float | None, option("W", "Link weights are divided by this.")] = None
     sep: Annotated[str | None, option("TEXT", "Field separator, or 'tab' or 'space'.")] = None
     decimal: Annotated[str | None, option("MARK", "Decimal mark: a point or a comma.")] = None
     header: Annotated[
@@ -85,6 +85,10 @@ class Reader:
     ] = None
     date_format: Annotated[str | None, option("FORMAT", "Such as %d/%m/%Y.")] = None
     encoding: Annotated[str, typer.Option(metavar="NAME", help="Such as cp1252.")] = "utf-8"
+
+    @property
+    def divisor(self) -> float:
+        return 1.0 if self.max_weight is None else self.max_weight
 
     def dataset(self, ratings: Path, trust: Path | None = None) -> "Dataset":
         """A file of ratings, and perhaps one of links."""
@@ -98,7 +102,7 @@ class Reader:
             implicit=self.implicit,
             user_features=self.user_features,
             item_features=self.item_features,
-            max_weight=self.max_weight,
+            max_weight=self.divisor,
             columns=_columns(self.columns),
             trust_columns=_columns(self.trust_columns),
             **self._layout(),
@@ -120,7 +124,7 @@ class Reader:
         from bayestrust.data import read_links
 
         columns = _columns(self.trust_columns)
-        return read_links(path, max_weight=self.max_weight, columns=columns, **self._layout())
+        return read_links(path, max_weight=self.divisor, columns=columns, **self._layout())
 
     def links_alone(self, path: Path) -> "pd.DataFrame":
         """A file of links with no ratings beside it, so that --columns applies to it."""

@@ -281,7 +281,9 @@ def update(
     columns = _EVENT_COLUMNS if fitted.data.implicit else _RATING_COLUMNS
     rated = ratings and reader.table(ratings, *columns, **context_options(fitted))
     links = trust and reader.links(trust)
-    save_and_show(fitted.update(rated, links, **reader.features(fitted.data), n_jobs=jobs), save)
+    divisor = None if reader.max_weight is None else 1  # the reader has divided by it
+    features = reader.features(fitted.data)
+    save_and_show(fitted.update(rated, links, max_weight=divisor, **features, n_jobs=jobs), save)
 
 
 def _path_text(path: Iterable[Any]) -> str:

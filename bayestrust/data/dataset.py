@@ -18,7 +18,7 @@ from bayestrust.data.description import description
 from bayestrust.data.events import PICK_SCALE, Events, event_table
 from bayestrust.data.features import Features, check_ids_match, joined_features, with_rows
 from bayestrust.data.ids import IdIndex
-from bayestrust.data.links import Links, check_links_match_raters, joined_links
+from bayestrust.data.links import Links, check_links_match_raters, check_same_scale, joined_links
 from bayestrust.data.ratings import checked_codes, checked_scale, rating_table, set_aside
 from bayestrust.data.repeats import distinct_rows
 from bayestrust.data.rows import added_rows, event_rows, rating_rows, with_unrated_ids
@@ -300,7 +300,7 @@ class Dataset(Result, Saveable):
         ratings: pd.DataFrame | None = None,
         trust: Any = None,
         *,
-        max_weight: float = 1.0,
+        max_weight: float | None = None,
         user_features: Any = None,
         item_features: Any = None,
     ) -> Dataset:
@@ -313,8 +313,9 @@ class Dataset(Result, Saveable):
             data's codes for "not rated" still hold. New events add to the old.
         trust : DataFrame, networkx graph or Links, optional
             New links.
-        max_weight : float
-            The new links' weights are divided by this, and must then lie in [-1, 1].
+        max_weight : float, optional
+            The new links' weights are divided by this, and must then lie in [-1, 1]. It is 1 by
+            default, and must be given if the earlier links had another and the scale is unclear.
         user_features, item_features : table, optional
             Features of new ids, or new values of the given columns for known ids.
 
@@ -333,6 +334,9 @@ class Dataset(Result, Saveable):
         2  ann   Up     1.0
         """
         users, changes = (self.users, {}) if ratings is None else added_rows(self, ratings)
+        if max_weight is None:
+            check_same_scale(self.links, trust)
+            max_weight = 1.0
         links = joined_links(self.links, Links.of(trust, users, max_weight))
         if "by_user" in changes:  # Links and unrated rows may bring ids too.
             for name, ids in ("by_user", links.users), ("by_item", changes["items"]):

@@ -52,6 +52,8 @@ class Links:
         Whether the links were learned from ratings, which then cannot be used to test them.
         Tables and graphs carry this as `learned_from_ratings`, in their `attrs` and `graph`
         or as a column.
+    max_weight : float
+        What the weights were divided by.
 
     Examples
     --------
@@ -69,6 +71,7 @@ class Links:
     repeated: int = 0
     self_links: int = 0
     learned: bool = False
+    max_weight: float = 1.0
 
     @classmethod
     def of(cls, trust: Any, users: IdIndex | None = None, max_weight: float = 1.0) -> Links:
@@ -103,7 +106,8 @@ class Links:
         if isinstance(trust, Links):
             if (users is None or users is trust.users) and max_weight == 1:
                 return trust
-            return cls.of(trust.to_frame(), users, max_weight)
+            links = cls.of(trust.to_frame(), users, max_weight)
+            return replace(links, max_weight=trust.max_weight * max_weight)
         users = IdIndex.empty("user") if users is None else users
         if trust is None:
             none = np.empty(0, np.int32)
@@ -119,7 +123,9 @@ class Links:
         users = users.extend(nodes)[0] if nodes else users
         distinct = latest_rows(source, target, time)
         kept = distinct[source[distinct] != target[distinct]]
-        links = cls(users, source, target, weight, time, learned=learned).select(kept)
+        links = cls(users, source, target, weight, time, 0, 0, learned, float(max_weight)).select(
+            kept
+        )
         return replace(
             links, repeated=len(source) - len(distinct), self_links=len(distinct) - len(kept)
         )
@@ -151,7 +157,7 @@ class Links:
         rows = distinct_rows(rows, len(self), "links")
         time = None if self.time is None else self.time[rows]
         columns = self.source[rows], self.target[rows], self.weight[rows], time
-        return Links(self.users, *columns, learned=self.learned)
+        return Links(self.users, *columns, learned=self.learned, max_weight=self.max_weight)
 
     def refuse_learned(self, remedy: str) -> None:
         """Raise an `InputError` if the links were learned from ratings.
@@ -275,7 +281,27 @@ def joined_links(old: Links, new: Links) -> Links:
         repeated=old.repeated + new.repeated + len(source) - len(links),
         self_links=old.self_links + new.self_links,
         learned=old.learned or new.learned,
+        max_weight=(old if len(old) else new).max_weight,
     )
+
+
+def check_same_scale(old: Links, trust: Any) -> None:
+    """Refuse new weights that may or may not have been divided as the old ones were."""
+    if old.max_weight == 1 or trust is None or isinstance(trust, Links):
+        return
+    if not isinstance(trust, pd.DataFrame) and hasattr(trust, "links"):
+        return
+    if "weight" not in (table := link_table(trust)).columns:
+        return
+    given, new = old.weight * old.max_weight, pd.to_numeric(table["weight"], errors="coerce")
+    # A fraction among weights that were given as whole numbers has been divided already.
+    is_divided = (new % 1 > 0).any() and np.allclose(given, given.round())
+    if new.abs().max() > 0 and not is_divided:
+        divisor = f"{old.max_weight:.10g}"
+        raise InputError(
+            f"the earlier links' weights were divided by {divisor}; give max_weight={divisor} "
+            f"(--max-weight {divisor}) if the new ones are on that scale, or 1 if they are not"
+        )
 
 
 def linked_users(links: Links) -> np.ndarray:

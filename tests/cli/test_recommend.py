@@ -132,6 +132,17 @@ def test_update_saves_a_fit_that_knows_the_newcomer(run, fit, tmp_path):
     assert_same(run("recommend", new, "--user", "Nobody"), wanted)
 
 
+def test_update_asks_for_the_scale_of_new_weights(fit, tmp_path, capsys):
+    saved, links, later = (str(tmp_path / name) for name in ("fit.nc", "links.csv", "later.nc"))
+    halved = fit.data.with_trust(fit.data.trust, max_weight=2)
+    bt.fit(halved, chains=1, draws=20, thin=1).save(saved)
+    Path(links).write_text(f"source,target,weight\nNobody,{USER},1\n")
+    command = ["update", saved, "--trust", links, "--save", later]
+    assert main(command) == 1 and "--max-weight 2" in capsys.readouterr().err
+    assert main([*command, "--max-weight", "2"]) == 0
+    assert bt.load(later).data.links.weight[-1] == 0.5
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

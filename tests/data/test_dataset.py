@@ -191,6 +191,24 @@ def test_extending_keeps_codes_and_leaves_the_old_data_alone():
         old.extend(ratings(("c", "y", 9)))
 
 
+@pytest.mark.parametrize(
+    ("weight", "max_weight", "expected"),
+    [(1, 10, 0.1), (1, 1, 1), (0.3, None, 0.3), ("distrust", None, -1)],
+)
+def test_new_weights_of_a_clear_scale_join_divided_ones(weight, max_weight, expected):
+    old = bt.Dataset(TWO, links(("a", "b", 8)), max_weight=10)
+    new = old.extend(trust=links(("b", "a", weight)), max_weight=max_weight)
+    assert new.links.weight.tolist() == [0.8, expected]
+
+
+@pytest.mark.parametrize(("earlier", "weight"), [(8, 1), (8, -1), (8, 7), (7.5, 0.5)])
+def test_new_weights_of_an_unclear_scale_are_refused(earlier, weight, tmp_path):
+    old = bt.Dataset(TWO, links(("a", "b", earlier)), max_weight=10)
+    old.extend(trust=pd.DataFrame({"source": ["c"], "target": "a"})).save(tmp_path / "data.nc")
+    with pytest.raises(bt.InputError, match="divided by 10; give max_weight=10"):
+        bt.load(tmp_path / "data.nc").extend(trust=links(("b", "a", weight)))
+
+
 def test_a_new_rating_without_a_time_counts_as_the_latest():
     old = bt.Dataset(TWO.assign(time=["2024-01-01", "2024-06-01"]), scale=(1, 5))
     assert old.extend(ratings(("b", "x", 2))).rating.tolist() == [1, 2]

@@ -29,7 +29,7 @@ class Updates(FitState):
         ratings: pd.DataFrame | None = None,
         trust: Any = None,
         *,
-        max_weight: float = 1.0,
+        max_weight: float | None = None,
         user_features: Any = None,
         item_features: Any = None,
         n_jobs: int = -1,
@@ -46,8 +46,8 @@ class Updates(FitState):
             repeated pair replaces the earlier one.
         trust : DataFrame or networkx graph, optional
             New or changed links.
-        max_weight : float, default 1
-            The weight in `trust` that means full trust.
+        max_weight : float, optional
+            The weight in `trust` that means full trust, as in `Dataset.extend`.
         user_features, item_features : table, optional
             Features of new ids, or new values for known ones, as in `Dataset.extend`.
         n_jobs : int, default -1

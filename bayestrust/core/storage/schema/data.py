@@ -25,7 +25,7 @@ TYPES = {
     "data.Features": StoredType("data.features.Features", "table encodings source levels matrix"),
     "data.IdIndex": StoredType("data.ids.IdIndex", "name labels"),
     "data.Links": StoredType(
-        "data.links.Links", "users source target weight time repeated self_links learned"
+        "data.links.Links", "users source target weight time repeated self_links learned max_weight"
     ),
     "data.Paths": StoredType(
         "data.simulation.timeline.Paths", "slope step step_time amplitude cycles phase"
@@ -69,7 +69,7 @@ FORMAT_1: dict[str, Upgrade] = {
     "data.History": becomes("data.RatingHistory", uniform="luck"),
     "data.IdIndex": becomes("data.IdIndex"),
     "data.Influence": becomes("data.TrueLinks"),
-    "data.Links": becomes("data.Links"),
+    "data.Links": lambda fields: becomes("data.Links")(fields | {"max_weight": 1.0}),
     "data.Rows": becomes("data.Rows"),
     "data.Scale": becomes("data.Scale"),
     "data.Traits": becomes("data.EntityParameters", factors="taste", noise_scale="noise"),
