@@ -412,11 +412,14 @@ def _(fit: bt.posterior.ImplicitFit):
 @questions.register
 def _(result: bt.trust.InferredTrust):
     source, target = result.links.sort_values("common", kind="stable").iloc[-1][:2]
+    # The other terms come from chains that run anew, whose paths differ between installations.
+    terms = density(result.to_pymc(source, target))
+    terms = {name: term for name, term in terms.items() if name not in ("state", "ratings")}
     found = attributes(result, "links prior") | {
         "propagate": result.propagate([source], draws=32, progress=False).table,
         "to_networkx": result.to_networkx().size("weight"),
         "to_datatree": draws(result.to_datatree(draws=40)),
-        "to_pymc": density(result.to_pymc(source, target)),
+        "to_pymc": terms,
     }
     try:
         return found | {"in_category": result.in_category("comedy").links}
