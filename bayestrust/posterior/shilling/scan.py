@@ -39,6 +39,9 @@ _TRACELESS = 0.25  # the odds that fakes share no trait, but for a lack of trust
 # times higher. Its odds level off under 1, and so never set an account aside.
 _WARINESS, _MOST_WARY_ODDS = 10.0, 0.95
 _LEAST_WARY_Z, _LEAST_GAP = 1.5, 2.0  # a table under both is spared the full sum
+_LEAST_DOUBTED_SHARE = (
+    0.01  # of an item's ratings; fewer expected fakes would not show in an interval
+)
 _MOST_LOG_ODDS = 200.0
 
 
@@ -143,8 +146,10 @@ def scan(
     wary_total /= 1 + wary_total / _MOST_WARY_ODDS
     likeliest = best_of_each(side, np.where((total > wary_total)[side], plain, wary), sides)
     probability = 1 - 1 / (1 + np.maximum(total, wary_total))
-    # Beside many fakes, the honest few look like an attack the other way. The larger side is taken.
     expected_fakes = np.where(probability >= least, probability * fakes[likeliest], 0)
+    raters = cohorts.tables.cohort[0, 0, 0, 0].repeat(2)
+    expected_fakes[(total < 1) & (expected_fakes < _LEAST_DOUBTED_SHARE * raters)] = 0
+    # Beside many fakes, the honest few look like an attack the other way. The larger side is taken.
     chosen = 2 * np.arange(sides // 2) + expected_fakes.reshape(-1, 2).argmax(axis=1)
     chosen = chosen[expected_fakes[chosen] > 0]
     chosen = chosen[np.argsort(-expected_fakes[chosen], kind="stable")]
