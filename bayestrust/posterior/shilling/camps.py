@@ -4,7 +4,7 @@ import numpy as np
 
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.sparse import elements_of, lengths
-from bayestrust.posterior.shilling.scan import Cohorts, Finding
+from bayestrust.posterior.shilling.cohorts import Cohorts, Finding
 from bayestrust.posterior.shilling.traits import FAR, grades
 
 # A habit shows in so many ratings, if they lie this share of the way to the target's.

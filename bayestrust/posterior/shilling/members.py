@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from bayestrust.data.dataset import Dataset
 from bayestrust.data.search import find_entries
 from bayestrust.data.sparse import elements_of, lengths
-from bayestrust.posterior.shilling.scan import Cohorts, Finding
+from bayestrust.posterior.shilling.cohorts import Cohorts, Finding
 from bayestrust.posterior.shilling.traits import TRAITS
 
 _MOST_SHARED_ITEMS = 20

@@ -17,9 +17,10 @@ from bayestrust.data.repeats import latest_rows
 from bayestrust.data.search import find_entries
 from bayestrust.data.sparse import entries_of, lengths
 from bayestrust.posterior.shilling.camps import rates_all_alike, share_a_taste
+from bayestrust.posterior.shilling.cohorts import Cohorts
 from bayestrust.posterior.shilling.evidence import LEAST_FAKES, Norms
 from bayestrust.posterior.shilling.members import membership
-from bayestrust.posterior.shilling.scan import Cohorts, scan
+from bayestrust.posterior.shilling.scan import scan
 from bayestrust.posterior.shilling.shape import ItemShapes
 from bayestrust.posterior.shilling.traits import TRAITS, ItemRaters, Yardsticks
 from bayestrust.trust.propagation.rings import NO_RING
