@@ -62,7 +62,8 @@ def links(
     if add is not None:
         divisor = (fit.max_weight or 1) if reader.max_weight is None else reader.max_weight
         new = replace(reader, max_weight=divisor).links_alone(add)
-        fit = replace(fit.update(new, max_weight=1, n_jobs=jobs), max_weight=divisor)
+        kept = fit.max_weight or divisor
+        fit = replace(fit.update(new, max_weight=1, n_jobs=jobs), max_weight=kept)
     if save is not None:
         fit.save(save)
     result: Any

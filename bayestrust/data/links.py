@@ -123,11 +123,11 @@ class Links:
         users = users.extend(nodes)[0] if nodes else users
         distinct = latest_rows(source, target, time)
         kept = distinct[source[distinct] != target[distinct]]
-        links = cls(users, source, target, weight, time, 0, 0, learned, float(max_weight)).select(
-            kept
-        )
         return replace(
-            links, repeated=len(source) - len(distinct), self_links=len(distinct) - len(kept)
+            cls(users, source, target, weight, time, learned=learned).select(kept),
+            repeated=len(source) - len(distinct),
+            self_links=len(distinct) - len(kept),
+            max_weight=float(max_weight),
         )
 
     def __len__(self) -> int:

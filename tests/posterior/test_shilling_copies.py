@@ -63,3 +63,20 @@ def test_newcomers_who_fill_in_one_questionnaire_copy_nobody():
     data = BARE.extend(rows)
     assert (originals(data, np.arange(len(BARE.users), len(data.users))) == -1).all()
     assert not len(Screening.of(data).set_aside_users)
+
+
+@pytest.mark.filterwarnings("ignore::bayestrust.ConvergenceWarning")
+def test_intervals_cover_the_truth_under_copies_without_a_graph():
+    """Four items' coverage has an sd of 0.04."""
+    real = bt.datasets.simulate(seed=3, users=400, items=1000, ratings=10000)
+    targets, data = RECORD.query("10 <= size <= 30")["mean"].nsmallest(4).index, BARE
+    pairs = pd.DataFrame({"user": real.users.labels}).merge(targets.to_frame(index=False), "cross")
+    truth = real.truth.expected_rating(pairs)
+    for seed, target in enumerate(targets):
+        data = inject(data, "average", target, profiles=30, mimic="copy", seed=seed)
+
+    def coverage(screen):
+        found = bt.fit(data, thin=1, screen=screen).predict(pairs)
+        return np.mean((found["lower"] <= truth) & (truth <= found["upper"]))
+
+    assert coverage(screen=True) > 0.8 > coverage(screen=False)

@@ -9,10 +9,13 @@ from scipy.stats import beta, betabinom, dirichlet_multinomial, norm
 
 import bayestrust as bt
 from bayestrust.evaluate import inject
+from bayestrust.posterior.shilling import scan
 from bayestrust.posterior.shilling.camps import share_a_taste
+from bayestrust.posterior.shilling.cohorts import Cohorts
 from bayestrust.posterior.shilling.evidence import Norms, Tables, log_likelihoods
 from bayestrust.posterior.shilling.screening import Screening
 from bayestrust.posterior.shilling.shape import ItemShapes, Shapes
+from bayestrust.posterior.shilling.traits import ItemRaters
 
 DATED = bt.datasets.simulate(seed=2, drift=0.3)
 DATA = DATED.replaced(time=None)
@@ -90,6 +93,38 @@ def test_the_share_of_items_that_polarise_is_learned(polarising):
     assert learned[SPREADS > 1.2].sum() == pytest.approx(polarising, abs=0.05)
 
 
+@pytest.mark.parametrize(("attack", "crowd"), [(30, 1), (300, 100), (1e9, 1)])
+def test_the_wary_odds_follow_the_manual(attack, crowd, monkeypatch):
+    """Without a graph, only the cohort of all raters is given any evidence of an attack."""
+    target = RECORD.query("6 <= size <= 10")["mean"].idxmin()
+    data = inject(BARE, "average", target, profiles=80, mimic="blend")
+    learned = Screening.of(data)
+    audience = ItemRaters.of(data, data.items.codes(pd.Index([target])), learned.yardsticks, [])
+    cohorts = Cohorts.of(data, audience, np.ones(len(audience.user), bool), learned.yardsticks)
+
+    def given(tables, norms, shapes):
+        ones, is_pushed_by_all = np.ones(len(tables.rest)), (tables.rest == 0) & (tables[0] >= 80)
+        is_first = is_pushed_by_all & (is_pushed_by_all.cumsum() == 1)
+        return 0 * ones, np.log(crowd) * ones, np.where(is_first, np.log(attack), -99), 80 * ones
+
+    monkeypatch.setattr(scan, "log_likelihoods", given)
+    (found,) = scan.scan(cohorts, learned.norms, learned.item_shapes, False, 0.03)
+    odds = 0.01 / 2 * attack / (1 + 0.05 * crowd)
+    odds /= 1 + odds / 0.95
+    assert found.probability == pytest.approx(odds / (1 + odds))
+
+
+def test_sinking_is_judged_as_pushing_on_the_mirrored_scale():
+    target = RECORD.query("6 <= size <= 10")["mean"].idxmin()
+    pushed = inject(BARE, "average", target, profiles=80, mimic="blend").ratings
+    up, down = (
+        Screening.of(bt.Dataset(table)).suspects
+        for table in (pushed, pushed.assign(rating=6 - pushed["rating"]))
+    )
+    assert len(up.user) >= 80 and (up.direction != down.direction).all()
+    assert up.probability == pytest.approx(down.probability)
+
+
 def caught(attacked):
     """How many fakes, and how many honest users, are set aside."""
     users = Screening.of(attacked).set_aside_users
@@ -133,6 +168,7 @@ def test_without_a_graph_a_spike_is_doubted_but_never_set_aside():
     assert not len(screening.set_aside_users)
     clear = screening.suspects.select(screening.suspects.probability > 0.1)
     assert clear.item.tolist() == [BARE.items.code(target)] * 80
+    assert BARE.items.code(target) in screening.doubted_items and len(screening.doubted_items) <= 2
 
 
 def test_a_second_attack_on_one_item_is_found_behind_the_first():
